@@ -64,12 +64,16 @@ agent:
   # Agents in these namespaces also get SYS_ADMIN, which kernel.perf_event_paranoid above 2 needs.
   # "*" is every namespace.
   sysAdminNamespaces: []
+  # In these namespaces an agent may reach a privileged or unconfined target under AppArmor or
+  # SELinux, by running unconfined itself. That amounts to root on the node. "*" is every namespace.
+  privilegedTargetNamespaces: []
   # An agent in a hostPID pod can read every process on its node.
   allowHostPID: false
   allowKubeSystem: false
   # An ephemeral agent must call from its pod's address. Turn off where a mesh or NAT hides it.
   checkAddress: true
-  # Replaces a sidecar that cannot start, if the node lists no pause image of its own.
+  # The only image that ever replaces a sidecar that cannot start. Name one that every node has,
+  # such as the nodes' own pause image.
   standInImage: registry.k8s.io/pause:3.10
 
 # The node helper, a DaemonSet. It installs the seccomp profile that agents need under the baseline

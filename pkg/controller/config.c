@@ -14,6 +14,7 @@
 static int read_agent(const json_t *agent, struct controller_config *config, struct error *err)
 {
     struct agent_settings *settings = &config->agent;
+    settings->values = agent;
     settings->resources = json_at(agent, "resources");
     settings->volume_bytes = (uint64_t)quantity_value(json_at(agent, "volumeSize"));
     settings->sys_admin_namespaces = json_at(agent, "sysAdminNamespaces");
