@@ -4,7 +4,7 @@
 #include "api/selector.h"
 #include "base/text.h"
 
-#include <strings.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* Far more than a CaptureSet takes. It bounds the counting of a hostile spec. */
@@ -156,6 +156,24 @@ const struct workload_kind *workload_kind_named(const char *kind)
 {
     for (size_t i = 0; kind && i < ARRAY_LENGTH(kinds); i++)
         if (strcasecmp(kinds[i].kind, kind) == 0)
+            return &kinds[i];
+    return NULL;
+}
+
+static bool is_in_group(const struct workload_kind *kind, const char *api_version)
+{
+    const char *own = text_after(kind->resource.api, "/apis/");
+    size_t length = strcspn(own, "/");
+    return length == strcspn(api_version, "/") && strncmp(own, api_version, length) == 0;
+}
+
+const struct workload_kind *workload_kind_of_reference(const json_t *owner_reference)
+{
+    const char *name = json_text_at(owner_reference, "kind");
+    const char *api_version = json_text_at(owner_reference, "apiVersion");
+    for (size_t i = 0; name && i < ARRAY_LENGTH(kinds); i++)
+        if (strcasecmp(kinds[i].kind, name) == 0 &&
+            (text_is_empty(api_version) || is_in_group(&kinds[i], api_version)))
             return &kinds[i];
     return NULL;
 }

@@ -20,6 +20,8 @@ struct workload_kind {
 
 /* NULL for a kind that is not known. */
 const struct workload_kind *workload_kind_named(const char *kind);
+/* By the kind and the API group of an ownerReference or a workloadRef. NULL if it is not known. */
+const struct workload_kind *workload_kind_of_reference(const json_t *owner_reference);
 /* The distributed job that a pod is a rank of, or NULL. `*name` is borrowed from the pod. */
 const struct workload_kind *workload_of_rank(const json_t *pod, const char **name);
 
