@@ -16,6 +16,7 @@
 
 #define HOOK_PATH AGENT_VOLUME_PATH "/" VOLUME_HOOK
 #define LAUNCHER_PATH AGENT_VOLUME_PATH "/" VOLUME_LAUNCHER
+#define STATIC_TLS_TUNABLE "glibc.rtld.optional_static_tls="
 #define LAUNCH_IF_STAGED "[ -x \"$0\" ] && exec \"$0\" -- \"$@\"; exec \"$@\""
 
 static const struct grant {
@@ -121,20 +122,42 @@ static json_t *stager_like(const json_t *agent, const struct options *options,
     return stager;
 }
 
-static void load_hook(json_t *container, const char *variable)
+/* Of several, the kubelet takes the last. */
+static json_t *own_variable(const json_t *container, const char *variable)
 {
-    /* Of several, the kubelet takes the last. */
     json_t *own = NULL, *item;
     size_t index;
     json_array_foreach(json_at(container, "env"), index, item)
         if (text_equal(json_text_at(item, "name"), variable))
             own = item;
+    return own;
+}
+
+static void extend_list(json_t *container, const char *variable, const char *item)
+{
+    json_t *own = own_variable(container, variable);
     if (json_text_at(own, "value"))
-        json_object_set_new(own, "value", json_textf("%s:" HOOK_PATH, json_text_at(own, "value")));
+        json_object_set_new(own, "value", json_textf("%s:%s", json_text_at(own, "value"), item));
     else if (json_at(own, "valueFrom"))
-        add_variable(container, variable, json_textf("$(%s):" HOOK_PATH, variable));
+        add_variable(container, variable, json_textf("$(%s):%s", variable, item));
     else
-        add_variable(container, variable, json_string(HOOK_PATH));
+        add_variable(container, variable, json_string(item));
+}
+
+/* A variable in the spec replaces the image's, which cannot be seen from here. So LD_PRELOAD,
+ * which many images set, is used only if the spec has replaced it already. */
+static void load_hook(json_t *container)
+{
+    if (own_variable(container, HOOK_PRELOADED)) {
+        extend_list(container, HOOK_PRELOADED, HOOK_PATH);
+        return;
+    }
+    extend_list(container, HOOK_AUDITING, HOOK_PATH);
+    /* With LD_AUDIT set, even to a missing file, glibc sizes static TLS before it has seen the
+     * program's libraries. jemalloc's does not fit in the default, and the program would die. */
+    const char *tunables = json_text_at(own_variable(container, "GLIBC_TUNABLES"), "value");
+    if (!tunables || !strstr(tunables, STATIC_TLS_TUNABLE))
+        extend_list(container, "GLIBC_TUNABLES", STATIC_TLS_TUNABLE "4096");
 }
 
 /* A command cannot be changed later, so it must work even if the launcher is never staged. */
@@ -142,15 +165,13 @@ static void put_launcher_first(json_t *container)
 {
     json_t *command = json_at(container, "command");
     const char *program = json_string_value(json_array_get(command, 0));
-    if (!program) {
-        load_hook(container, HOOK_PRELOADED);
-    } else if (text_equal(basename(program), "sh")) {
+    if (program && text_equal(basename(program), "sh")) {
         /* It may be busybox's static one, which no hook can enter. */
         json_t *guarded = json_pack("[ssss]", program, "-c", LAUNCH_IF_STAGED, LAUNCHER_PATH);
         json_array_extend(guarded, command);
         json_object_set_new(container, "command", guarded);
     } else {
-        load_hook(container, HOOK_AUDITING);
+        load_hook(container);
     }
 }
 

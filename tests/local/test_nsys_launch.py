@@ -221,6 +221,30 @@ def test_the_hook_reaches_a_command_and_leaves_its_own_preload(pod, version):
     assert pod.end(application) == TRAINED
 
 
+def test_a_preloaded_allocator_with_much_static_tls_is_kept_in_probes_too(pod):
+    """jemalloc has about as much. The variables are those that the webhook adds."""
+    source = b"__thread char cache[2900]; char *use(void) { return cache; }"
+    build = ["cc", "-shared", "-fPIC", "-ftls-model=initial-exec", "-xc", "-", "-o"]
+    subprocess.run([*build, pod.work / "malloc.so"], input=source, check=True)
+    variables = {
+        "LD_PRELOAD": "./malloc.so",
+        "LD_AUDIT": HOOK,
+        "GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=4096",
+        "PODPROF_NSYS_ORDER": json.dumps(QUICK),
+    }
+    is_loaded = ["grep", "-q", "malloc.so", "/proc/self/maps"]
+
+    application = Container(pod, ENDLESS, variables, 1000)
+    pod.await_file("running")
+
+    assert "malloc.so" in Path(f"/proc/{application.find('nvtx_train')}/maps").read_text()
+    assert Container(pod, is_loaded, variables, 1000).finish() == (0, "", "")
+    unstaged = {**variables, "LD_AUDIT": f"{SHARED}/missing.so"}
+    assert Container(pod, is_loaded, unstaged, 1000).finish()[0] == 0
+    assert pod.end(application) == TRAINED
+    assert pod.agent(QUICK).recording()["findings"] == []
+
+
 @pytest.mark.parametrize("finishes", [True, False])
 def test_the_application_waits_for_staging_only_while_that_goes_on(pod, finishes):
     staged = (pod.shared / "staged.json").rename(pod.work / "staged.json")

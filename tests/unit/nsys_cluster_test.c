@@ -70,7 +70,7 @@ static void no_command_depends_on_the_launcher_being_there(void **state)
     } cases[] = {
         { ",'command':['train','-v']", "LD_AUDIT", HOOK, "train", 2 },
         { ",'command':['/bin/sh','-c','train']", NULL, NULL, "/bin/sh", 7 },
-        { ",'args':['-v']", "LD_PRELOAD", HOOK },
+        { ",'args':['-v']", "LD_AUDIT", HOOK },
         { ",'env':[{'name':'LD_PRELOAD','value':'own.so'}]", "LD_PRELOAD", "own.so:" HOOK },
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
@@ -78,7 +78,9 @@ static void no_command_depends_on_the_launcher_being_there(void **state)
         struct admission_verdict verdict = review(cases[i].container, "nvtx", "restricted", NULL);
         const json_t *workload = patched(&verdict, "/spec/containers/0");
         const json_t *variables = json_at(workload, "env"), *command = json_at(workload, "command");
-        assert_int_equal(json_array_size(variables), 2 + (cases[i].variable != NULL));
+        bool audits = text_equal(cases[i].variable, "LD_AUDIT");
+        assert_int_equal(json_array_size(variables), 2 + (cases[i].variable != NULL) + audits);
+        assert_int_equal(json_find(variables, "name", "GLIBC_TUNABLES") != NULL, audits);
         if (cases[i].variable)
             assert_string_equal(
                 json_text_at(json_find(variables, "name", cases[i].variable), "value"),

@@ -50,15 +50,17 @@ def check_workload(before, after, namespace):
     gained = added_capabilities(after) - added_capabilities(before)
     assert gained <= ({"PERFMON", "SYS_ADMIN"} if namespace == TRUSTED else set())
     command, hooked = before.get("command"), None
+    names = {variable["name"] for variable in before.get("env", [])}
     if command and command[0] == "/bin/sh":
         assert after["command"] == [command[0], "-c", LAUNCH_IF_STAGED, LAUNCHER, *command]
     else:
-        hooked = "LD_AUDIT" if command else "LD_PRELOAD"
+        hooked = "LD_PRELOAD" if "LD_PRELOAD" in names else "LD_AUDIT"
         assert after.get("command") == command
         assert value_of(hooked, after) == ":".join(filter(None, [value_of(hooked, before), HOOK]))
     assert after["volumeMounts"][:-1] == before.get("volumeMounts", [])
+    loading = {hooked, *["GLIBC_TUNABLES"] * (hooked == "LD_AUDIT")}
     for variable in after["env"]:
-        if variable not in before.get("env", []) and variable["name"] != hooked:
+        if variable not in before.get("env", []) and variable["name"] not in loading:
             assert variable["name"].startswith("PODPROF_") and "$" not in variable["value"]
     changing = {"command", "env", "volumeMounts", *(["securityContext"] if gained else [])}
     assert without(after, changing) == without(before, changing)
