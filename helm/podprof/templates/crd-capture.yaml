@@ -87,6 +87,13 @@ spec:
                     seccompProfile: {type: string}
                     paranoid: {type: integer, description: The level asked of the node's helper.}
                     paranoidNotLowered: {type: string}
+                memory:
+                  description: Set when a container is added to a pod that has a memory limit.
+                  type: object
+                  properties:
+                    shareBytes: {type: integer, format: int64, description: For the target and the agent together.}
+                    roomBytes: {type: integer, format: int64, description: How much of that was free.}
+                    unknown: {type: string, description: Why the kubelet did not tell.}
                 recording:
                   description: As the agent reported it.
                   type: object

@@ -18,7 +18,7 @@ rules:
   - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
   # Their Pod Security level.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  # The name of the node's pause image.
+  # The name of the node's pause image, and its kubelet's address.
   - {apiGroups: [""], resources: [nodes], verbs: [get]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   # A sidecar's token.
@@ -74,6 +74,7 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $name }}-blocked-namespaces]
     verbs: [list, watch, patch]
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [{{ $name }}-stats], verbs: [create]}
   - {apiGroups: [""], resources: [services], resourceNames: [{{ $name }}], verbs: [get]}
   {{- if .Values.nsys.image }}
   # To convert nsys captures.

@@ -130,18 +130,21 @@ bool planner_await(struct planner *planner, const char *awaited)
 struct capture_plan capture_plan(const struct capture_view *view)
 {
     static bool (*const steps[])(struct planner *) = {
-        plan_read_options,      plan_heed_stop,         plan_bind_to_pod,     plan_describe_target,
-        plan_check_launcher,    plan_note_sidecar_wait, plan_check_entry,     plan_note_limits,
-        plan_check_agent_start, plan_await_target,      plan_await_turn,      plan_choose_privilege,
-        plan_choose_agent,      plan_follow_recording,  plan_check_agent_end, plan_await_node,
-        plan_give_order,        plan_await_acceptance,  plan_check_deadline,
+        plan_read_options,     plan_heed_stop,         plan_bind_to_pod,      plan_describe_target,
+        plan_check_launcher,   plan_note_sidecar_wait, plan_check_entry,      plan_note_limits,
+        plan_note_memory,      plan_check_agent_start, plan_await_target,     plan_await_turn,
+        plan_choose_privilege, plan_choose_agent,      plan_follow_recording, plan_check_agent_end,
+        plan_await_node,       plan_give_order,        plan_await_acceptance, plan_check_deadline,
     };
     struct planner planner = { .view = view,
                                .pod = view->pod,
                                .status = status_draft(view->capture) };
     planner.findings = json_at(planner.status, "findings");
-    for (size_t i = 0; i < ARRAY_LENGTH(steps) && steps[i](&planner); i++)
-        continue;
+    for (size_t i = 0; i < ARRAY_LENGTH(steps); i++) {
+        bool goes_on = steps[i](&planner);
+        if (!plan_check_memory(&planner) || !goes_on)
+            break;
+    }
     planner.plan.status = planner.status;
     return planner.plan;
 }

@@ -12,6 +12,7 @@ struct capture_view {
     const struct agent_settings *settings;
     const json_t *node; /* its helper's facts, until the agent has its order; or NULL */
     const struct budget_answer *budget; /* NULL until the plan has asked */
+    const json_t *memory;               /* from memory_room_ask, once the plan has asked; or NULL */
     const char *ahead; /* another Capture that the same agent is busy with, or NULL */
     int64_t heard_ms;  /* when the agent last spoke of this Capture, or we could first listen */
     int64_t now_ms;
@@ -21,6 +22,7 @@ struct capture_plan {
     json_t *status; /* as it should be; the caller owns it */
     /* Ask the budgets for a place on status.target.node, and plan again with their answer. */
     bool asks_budget;
+    bool asks_memory; /* likewise, the kubelet for the pod's memory */
     /* status.agent.container must be added to the pod before the status is written. */
     bool add_agent;
     bool add_scout;  /* likewise, a container that finds the target's user */

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "controller/capture/plan.h"
+#include "controller/memory_room.h"
 #include "controller/status.h"
 #include "diagnose/finding.h"
 
@@ -43,6 +44,7 @@ static json_t *ephemeral_agent(struct controller *controller, const json_t *pod,
                                          json_text_at(status, "target", "container"), nonce,
                                          &controller->agent_settings);
     agent_spec_limit(agent, pod, json_at(status, "privilege"));
+    memory_room_tell_agent(agent, status);
     return agent;
 }
 
@@ -95,10 +97,22 @@ static int64_t last_heard_ms(struct controller *controller, const json_t *captur
     return MAX(heard_ms, atomic_load(&controller->leading_since_ms));
 }
 
-static struct capture_plan plan_within_budget(struct controller *controller, const char *key,
+static struct capture_plan plan_within_memory(struct controller *controller,
                                               struct capture_view view)
 {
     struct capture_plan plan = capture_plan(&view);
+    if (!plan.asks_memory)
+        return plan;
+    json_decref(plan.status);
+    json_auto_t *figures = memory_room_ask(controller, view.pod);
+    view.memory = figures;
+    return capture_plan(&view);
+}
+
+static struct capture_plan plan_within_budget(struct controller *controller, const char *key,
+                                              struct capture_view view)
+{
+    struct capture_plan plan = plan_within_memory(controller, view);
     if (!plan.asks_budget) {
         budgets_stop_waiting(controller->budgets, controller->captures, key);
         return plan;
@@ -108,7 +122,7 @@ static struct capture_plan plan_within_budget(struct controller *controller, con
     struct budget_answer answer =
         budgets_take(controller->budgets, places, controller->captures, key);
     view.budget = &answer;
-    return capture_plan(&view);
+    return plan_within_memory(controller, view);
 }
 
 static int advance(struct controller *controller, const char *key, json_t **capture,

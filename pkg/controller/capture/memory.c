@@ -1,0 +1,121 @@
+#include "controller/capture/planner.h"
+
+#include "controller/memory_room.h"
+#include "diagnose/finding.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* A kubelet measures each container every 10 to 20 s, and an idle one less often. */
+#define FIGURE_LIFE_MS (35 * SECOND_MS)
+/* A figure from a container's first seconds says little about what it uses now. */
+#define STARTUP_MS (10 * SECOND_MS)
+/* With this much room, or half of its share, a pod is unlikely to have filled up since. */
+#define AMPLE_BYTES (512 * MIB)
+#define RECHECK_MS 1100
+#define BUSY_RECHECK_MS 200
+
+static int64_t started_ms(const struct planner *planner)
+{
+    return json_time_at(planner_state(planner, planner_target(planner), "running"), "startedAt");
+}
+
+/* A Capture that was there before its container would miss a short Job by waiting for a figure. */
+static bool starts_with_target(const struct planner *planner)
+{
+    return planner_created_ms(planner) <= started_ms(planner) &&
+           planner->view->now_ms < started_ms(planner) + STARTUP_MS;
+}
+
+static bool is_ample(const struct planner *planner, const struct memory_room *room)
+{
+    return room->free_bytes >= MIN(AMPLE_BYTES, room->share_bytes / 2) &&
+           room->measured_ms >= started_ms(planner) + STARTUP_MS &&
+           room->measured_ms >= planner->view->now_ms - FIGURE_LIFE_MS;
+}
+
+/* Takes back the choice of an agent, so that the next plan makes it again. */
+static bool hold_back(struct planner *planner)
+{
+    planner->plan.add_agent = planner->plan.add_scout = false;
+    json_object_del(planner->status, "agent");
+    if (!json_at(planner->view->capture, "status", "privilege"))
+        json_object_del(planner->status, "privilege");
+    return false;
+}
+
+static bool look_again(struct planner *planner, int64_t after_ms)
+{
+    planner_is_past(planner, planner->view->now_ms + after_ms);
+    return hold_back(planner);
+}
+
+static json_t *record(struct planner *planner, const struct memory_room *room)
+{
+    json_t *memory = json_pack("{sI}", "shareBytes", (json_int_t)room->share_bytes);
+    if (room->measured_ms)
+        json_object_set_new(memory, "roomBytes", json_integer(room->free_bytes));
+    json_object_set_new(planner->status, "memory", memory);
+    return memory;
+}
+
+static bool refuse(struct planner *planner, const struct memory_room *room)
+{
+    record(planner, room);
+    findings_add(planner->findings, "NoMemoryRoom",
+                 "container %s has %s%" PRId64 " MiB left of the %" PRId64
+                 " MiB that it would share with an agent, which needs %" PRId64 " MiB",
+                 planner_target(planner), room->measured_ms ? "" : "at most ",
+                 room->free_bytes / MIB, room->share_bytes / MIB, MIN_ROOM_BYTES / MIB);
+    hold_back(planner);
+    return planner_conclude(planner, false);
+}
+
+bool plan_note_memory(struct planner *planner)
+{
+    const char *why = json_text_at(planner->status, "memory", "unknown");
+    if (why)
+        findings_add(planner->findings, "MemoryRoomUnknown",
+                     "a container was added without knowing how near the pod was to its memory "
+                     "limit: %s",
+                     why);
+    return true;
+}
+
+static bool go_unchecked(struct planner *planner, const struct memory_room *room, const char *why)
+{
+    /* The plan has noted an earlier reason already. */
+    const char *earlier = json_text_at(planner->view->capture, "status", "memory", "unknown");
+    json_object_set_new(record(planner, room), "unknown", json_text(earlier ? earlier : why));
+    return plan_note_memory(planner);
+}
+
+bool plan_check_memory(struct planner *planner)
+{
+    const struct capture_view *view = planner->view;
+    if ((!planner->plan.add_agent && !planner->plan.add_scout) || !pod_memory_limit(planner->pod))
+        return true;
+    struct memory_room room = memory_room_of(planner->pod, planner_target(planner), view->memory);
+    if (pod_memory_share(planner->pod, planner_target(planner)) < MIN_ROOM_BYTES)
+        return refuse(planner, &room);
+    planner->plan.asks_memory = !view->memory;
+    if (!view->memory)
+        return look_again(planner, BUSY_RECHECK_MS);
+
+    int64_t asked_ms = json_time_at(planner->status, "admittedAt");
+    const char *error = json_text_at(view->memory, "error");
+    bool fits = room.free_bytes >= MIN_ROOM_BYTES;
+    bool is_fresh = room.measured_ms >= MAX(asked_ms, view->now_ms - FIGURE_LIFE_MS);
+    if (fits && (is_fresh || is_ample(planner, &room) || (!error && starts_with_target(planner))))
+        return record(planner, &room);
+    /* A kubelet that has answered before may do so again. */
+    bool may_come = !error || (room.measured_ms && !starts_with_target(planner)) || !fits;
+    if (!is_fresh && may_come && view->now_ms < asked_ms + FIGURE_LIFE_MS) {
+        findings_add(
+            planner->findings, "WaitingForKubelet",
+            "the pod may be near its memory limit, so the kubelet's next figure is awaited");
+        return look_again(planner, RECHECK_MS);
+    }
+    return fits ? go_unchecked(planner, &room, error ? error : "the kubelet gave no new figure")
+                : refuse(planner, &room);
+}
