@@ -25,10 +25,20 @@ class Bucket:
         self.endpoint = f"http://minio.{namespace}.svc:9000"  # as pods see it
         self.access_key = "podprof"
         self.secret_key = secrets.token_hex(16)
+        self._user_keys = (self.access_key, self.secret_key)
+
+    def add_user(self):
+        """Gives later Secrets the keys of a new user. Returns the last access key and the new."""
+        last, self._user_keys = self._user_keys[0], (secrets.token_hex(8), secrets.token_hex(16))
+        self.mc("admin", "user", "add", "store", *self._user_keys)
+        self.mc("admin", "policy", "attach", "store", "readwrite", "--user", self._user_keys[0])
+        return last, self._user_keys[0]
 
     def secret(self, name):
         """A Secret with the keys, as the chart's storage.existingSecret wants it."""
-        keys = {"AWS_ACCESS_KEY_ID": self.access_key, "AWS_SECRET_ACCESS_KEY": self.secret_key}
+        keys = dict(
+            zip(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), self._user_keys, strict=True)
+        )
         return {
             "apiVersion": "v1",
             "kind": "Secret",

@@ -9,6 +9,7 @@ import hashlib
 import hmac
 import json
 import re
+import time
 import urllib.request
 
 from support import fault_proxy, node, wait
@@ -49,6 +50,26 @@ class Faults:
 
     def store_hiding_errors_in_200(self):
         return self.store.injected(fault_proxy.s3_error(200, "InternalError"), r"PUT|POST|GET .*\?")
+
+    @contextlib.contextmanager
+    def keys_rotated(self):
+        """For controllers on node1, whose keys are already those of a Bucket.add_user()."""
+        bucket = self.release.bucket
+        old, new = bucket.add_user()
+        self.cluster.apply(bucket.secret("store"), namespace=NAMESPACE)
+
+        def is_refreshed(pod):
+            # A change to a pod makes its kubelet do now what it would do within a minute or two.
+            nudge = {"metadata": {"annotations": {"podprof.dev/test-nudge": str(time.time())}}}
+            self.cluster.patch("pod", name_of(pod), nudge, NAMESPACE)
+            volumes = f"/var/lib/kubelet/pods/{pod['metadata']['uid']}/volumes"
+            search = ["grep", "-rqs", "--include=AWS_ACCESS_KEY_ID", new, volumes]
+            return self.cluster.run(*search, check=False).returncode == 0
+
+        for pod in self.release.pods():
+            wait.until(lambda pod=pod: is_refreshed(pod), "new keys", timeout=150, interval=1)
+        bucket.mc("admin", "user", "disable", "store", old)
+        yield
 
     def network_cut(self):
         """Between the agents and the controller."""
@@ -170,10 +191,11 @@ def injectable(release):
     service = cluster.get("service", "minio", namespace)["spec"]["clusterIP"]
     server = cluster.get("pod", "minio", namespace)["status"]["podIP"]
     proxy = node.in_network(cluster, lambda: fault_proxy.FaultProxy(9000, server, node.ADDRESS))
-    detour = f"PREROUTING -d {service} -p tcp -j DNAT --to {node.ADDRESS}:{proxy.server_port}"
+    detour = f"-p tcp -j DNAT --to {node.ADDRESS}:{proxy.server_port}"
     with (
         proxy,
-        node.firewall_rule(cluster, detour, table="nat"),
+        # A worker has replaced the Service's address by the time that its packets get here.
+        node.firewall_rule(cluster, f"PREROUTING -d {service},{server} {detour}", table="nat"),
         node.firewall_rule(cluster, f"FORWARD -d {server} -p tcp {RESET}"),
     ):
         yield Faults(release, proxy)

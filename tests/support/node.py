@@ -1,16 +1,18 @@
-"""The processes and the network of the throwaway cluster's node."""
+"""The nodes of the throwaway cluster. node1 sees the processes of all, and routes between them."""
 
 import contextlib
 import ctypes
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support import wait
-from support.cluster import ThrowawayCluster
+from support.cluster import CLUSTER_SCRIPT, ThrowawayCluster
 
 ADDRESS = "192.0.2.10"
+WORKERS = ("node2", "node3")
 
 
 def require(cluster):
@@ -18,8 +20,56 @@ def require(cluster):
         pytest.skip("needs the node itself, which only the throwaway cluster shows")
 
 
+def _worker(cluster, verb, name):
+    subprocess.run([CLUSTER_SCRIPT, verb, cluster.folder, name], check=True)
+
+
+@contextlib.contextmanager
+def workers(cluster, names=WORKERS):
+    """Adds these nodes, and removes them afterwards with their pods."""
+    require(cluster)
+    with ThreadPoolExecutor() as pool:
+        try:
+            for added in [pool.submit(_worker, cluster, "add", name) for name in names]:
+                added.result()
+            yield names
+        finally:
+            list(pool.map(lambda name: _worker(cluster, "remove", name), names))
+
+
+@contextlib.contextmanager
+def cut_off(cluster, name):
+    """The worker runs on, and no packet gets in or out."""
+    _worker(cluster, "disconnect", name)
+    try:
+        yield
+    finally:
+        _worker(cluster, "reconnect", name)
+
+
+@contextlib.contextmanager
+def dead(cluster, name):
+    """The worker loses its power, and boots again afterwards."""
+    _worker(cluster, "kill", name)
+    try:
+        yield
+    finally:
+        _worker(cluster, "add", name)
+
+
+@contextlib.contextmanager
+def cordoned(cluster, *names):
+    try:
+        for name in names:
+            cluster.patch("node", name, {"spec": {"unschedulable": True}})
+        yield
+    finally:
+        for name in names:
+            cluster.patch("node", name, {"spec": {"unschedulable": None}})
+
+
 def processes(cluster, pod, name):
-    """The node's ids of the pod's processes that have this name."""
+    """node1's ids of the pod's processes that have this name."""
     require(cluster)
     script = 'for p in $(pgrep -x "$1"); do grep -qs "$2" /proc/$p/cgroup && echo $p; done; true'
     return cluster.run("sh", "-c", script, "-", name, pod["metadata"]["uid"]).stdout.split()
@@ -37,7 +87,7 @@ def proc_fields(cluster, pid, file="status"):
 
 
 def in_network(cluster, action):
-    """Calls `action` in the node's network, where its sockets and its threads stay."""
+    """Calls `action` in node1's network, where its sockets and its threads stay."""
     require(cluster)
     pid = (cluster.folder / "node.pid").read_text().split()[0]
 
@@ -53,7 +103,7 @@ def in_network(cluster, action):
 
 @contextlib.contextmanager
 def firewall_rule(cluster, rule, table="filter"):
-    """Puts such as "FORWARD -s ADDRESS -j DROP" first in the node's own table."""
+    """Puts such as "FORWARD -s ADDRESS -j DROP" first in node1's own table."""
     require(cluster)
     cluster.run("iptables", "-w", "-t", table, "-I", *rule.split())
     try:

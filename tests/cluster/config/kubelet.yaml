@@ -2,8 +2,9 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: cgroupfs
-authentication: {x509: {clientCAFile: $STATE/pki/ca.crt}}
-clusterDNS: [$NODE_IP]
+authentication: {x509: {clientCAFile: $CLUSTER/pki/ca.crt}, webhook: {enabled: true}}
+authorization: {mode: Webhook}
+clusterDNS: [$CONTROL_IP]
 clusterDomain: cluster.local
 resolvConf: ""
 seccompDefault: true

@@ -4,7 +4,7 @@
 # The kubelet and CNI insist on folders in /var/lib, and even mount points would be litter there.
 shadow_var_lib() {
     local folder
-    mkdir "$dir/var-lib"
+    mkdir -p "$dir/var-lib"
     for folder in /var/lib/*/; do
         case $folder in
         /var/lib/kubelet/ | /var/lib/cni/ | /var/lib/containerd/ | /var/lib/docker/) continue ;;
@@ -57,17 +57,10 @@ shield_sysctls() {
     done
 }
 
-# Service addresses need a default route. This one leads to a cable with nothing on its far end.
 isolate_network() {
     echo "$NODE_NAME" >/proc/sys/kernel/hostname
     echo 1 >/proc/sys/net/ipv4/ip_forward
-    ip -batch - <<END
-link set lo up
-link add eth0 up type veth peer name nowhere
-link set nowhere up
-address add $NODE_IP/24 dev eth0
-route add default dev eth0
-END
+    ip link set lo up
 }
 
 isolate() {
