@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from support import cluster as clusters
-from support import images
+from support import images, policies
+from support.api_socket import ApiError
 from support.paths import ROOT
 
 
@@ -120,6 +121,45 @@ def test_the_image_gives_the_agent_its_granted_capabilities_and_dns(
         "capabilities": "cap_sys_ptrace,cap_perfmon=p" if granted else "=",
         "address": cluster.get("service", "kubernetes", "default")["spec"]["clusterIP"],
     }
+
+
+def adding(capability):
+    return {"capabilities": {"add": [capability]}}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("policy", "allowed", "refused", "words"),
+    [
+        (policies.like_scc, {"runAsUser": 1000629999}, {"runAsUser": 65532}, "in the ranges"),
+        (policies.like_scc, {}, adding("SYS_PTRACE"), "security context constraint"),
+        (policies.like_autopilot, adding("SYS_PTRACE"), adding("PERFMON"), "GKE Warden"),
+        (policies.like_kyverno, {"runAsUser": 65532}, adding("SYS_PTRACE"), "was blocked"),
+    ],
+)
+def test_a_policy_judges_every_kind_of_container(
+    cluster, namespace, shell_image, policy, allowed, refused, words
+):
+    def refusal(kind, security, where=namespace):
+        extra = {kind: [{"name": "extra", "image": shell_image, "securityContext": security}]}
+        if kind == "ephemeralContainers":
+            path = cluster.api.path("pod", "old/ephemeralcontainers", where, dryRun="All")
+            request = ("PATCH", path, {"spec": extra}, "application/merge-patch+json")
+        else:
+            path = cluster.api.path("pod", namespace=where, dryRun="All")
+            request = ("POST", path, pod("new", shell_image, "true", **extra))
+        try:
+            cluster.api.call(*request)
+        except ApiError as error:
+            return str(error)
+        return ""
+
+    cluster.create(pod("old", shell_image, "sleep 60"), namespace)
+    with policy(cluster, namespace):
+        for kind in policies.CONTAINER_LISTS:
+            assert refusal(kind, allowed) == ""
+            assert words in refusal(kind, refused)
+        assert refusal("containers", refused, "default") == ""
 
 
 @pytest.mark.full
