@@ -13,7 +13,10 @@ LOSS_BOUND_SECONDS = 5
 class Victim:
     """The pod of a Job. It computes a little until it is told to run one last command."""
 
-    def __init__(self, tenant, job, options=None, on_term=SAVE_ON_TERM, grace=30, **job_spec):
+    def __init__(
+        self, tenant, job, options=None, on_term=SAVE_ON_TERM, grace=30, pod=None, **job_spec
+    ):
+        """`pod` has more arguments for Tenant.pod."""
         self.tenant, self.cluster, self.job = tenant, tenant.cluster, job
         self.struck_at = None
         script = (
@@ -21,10 +24,8 @@ class Victim:
             "until [ -s /tmp/last ]; do /split 0.02; sleep 0.3; done; . /tmp/last"
         )
         options = {"profile": "cpu", "duration": "until-exit", **(options or {})}
-        pod = tenant.pod(
-            job, script, options, container=MEMORY, terminationGracePeriodSeconds=grace
-        )
-        tenant.create(specs.job(pod, **job_spec))
+        more = {"container": MEMORY, "terminationGracePeriodSeconds": grace, **(pod or {})}
+        tenant.create(specs.job(tenant.pod(job, script, options, **more), **job_spec))
 
     @property
     def raw_pattern(self):
@@ -48,10 +49,13 @@ class Victim:
     def hold_publishing(self, store):
         return fault_proxy.Gate(store, f"PUT .*/{self.tenant.namespace}/{self.job}/.*/report.html")
 
-    def run_last(self, command):
+    def write(self, path, text):
         """Through the node, so that it needs no API server."""
         shell = min(node.processes(self.cluster, self.pod, "sh"), key=int)
-        self.cluster.run("tee", f"/proc/{shell}/root/tmp/last", input=command)
+        self.cluster.run("dd", f"of=/proc/{shell}/root{path}", "bs=1M", input=text)
+
+    def run_last(self, command):
+        self.write("/tmp/last", command)
 
     def finish(self):
         self.run_last("echo done; exit 0")
