@@ -43,6 +43,7 @@ struct transfer {
     bool asks_first; /* with Expect: 100-continue */
     bool body_cut;
     size_t sent;
+    bool resolving;
     bool begun;
     bool headers_ended;
     bool failed_here; /* a callback has set `err` */
@@ -210,6 +211,20 @@ static int on_begin(void *context, char *peer, char *local, int peer_port, int l
     return CURL_PREREQFUNC_OK;
 }
 
+static int on_lookup(void *resolver, void *reserved, void *context)
+{
+    (void)resolver, (void)reserved;
+    ((struct transfer *)context)->resolving = true;
+    return 0;
+}
+
+static int on_socket(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+    (void)fd, (void)purpose;
+    ((struct transfer *)context)->resolving = false;
+    return CURL_SOCKOPT_OK;
+}
+
 /* libcurl sends a request again when a kept connection turns out to be closed. */
 static int on_rewind(void *context, curl_off_t offset, int origin)
 {
@@ -250,10 +265,10 @@ static void set_connection(const struct http_client *client, struct transfer *tr
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, KEEP_ALIVE_S);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, KEEP_ALIVE_S);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-#if CURL_AT_LEAST_VERSION(7, 87, 0)
-    /* A cancelled call does not wait for a name look-up. */
-    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
-#endif
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_FUNCTION, on_lookup);
+    curl_easy_setopt(easy, CURLOPT_RESOLVER_START_DATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, transfer);
     if (client->proxy)
         curl_easy_setopt(easy, CURLOPT_PROXY, client->proxy);
     if (client->connect_to) {
@@ -389,21 +404,28 @@ static int run_transfer(CURLM *multi, struct transfer *transfer, struct error *e
             moved = bytes_moved(transfer);
             moved_ms = now_ms;
         }
-        if (now_ms >= deadline_ms)
+        /* A name look-up cannot be ended, and each one that was left would keep its thread. */
+        if (!transfer->resolving && now_ms >= deadline_ms)
             return error_set(err, ETIMEDOUT, "timed out after %lld ms",
                              (long long)request->timeout_ms);
-        if (now_ms - moved_ms >= stall_ms)
+        if (!transfer->resolving && now_ms - moved_ms >= stall_ms)
             return error_set(err, ETIMEDOUT, "timed out: no data moved for %lld ms",
                              (long long)stall_ms);
 
         int64_t wake_ms = moved_ms + stall_ms < deadline_ms ? moved_ms + stall_ms : deadline_ms;
         int64_t wait_ms = wake_ms - now_ms < HOUR_MS ? wake_ms - now_ms : HOUR_MS;
+        if (transfer->resolving)
+            wait_ms = SECOND_MS;
         struct curl_waitfd cancel = { .fd = cancel_fd(request->cancel),
                                       .events = CURL_WAIT_POLLIN };
         result = curl_multi_poll(multi, &cancel, request->cancel ? 1 : 0, (int)wait_ms, NULL);
         if (result != CURLM_OK)
             return error_set(err, EIO, "%s", curl_multi_strerror(result));
     }
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Calls are cancelled in order to stop, which must not wait for a name look-up. */
+    curl_easy_setopt(transfer->easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
     return error_set(err, ECANCELED, "cancelled");
 }
 

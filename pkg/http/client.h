@@ -1,5 +1,6 @@
 /* All outgoing HTTP, on libcurl. Calls block. A client may be used from many threads at once and
- * keeps its connections open between calls. Redirects are never followed. */
+ * keeps its connections open between calls. Redirects are never followed. A name look-up runs to
+ * the resolver's own limit, whatever the call's, unless the call is cancelled. */
 #pragma once
 
 #include "base/buffer.h"
