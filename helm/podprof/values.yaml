@@ -13,7 +13,8 @@ storage:
   url: ""
   # For stores other than the clouds' own, such as http://minio.minio.svc:9000.
   endpoint: ""
-  # A Secret in this namespace with the store's keys; docs/storage.md lists their names.
+  # A Secret in this namespace with the store's keys; docs/storage.md lists their names. A change
+  # to them needs no restart.
   existingSecret: ""
   # With no keys, use GKE's or Azure's workload identity. IRSA and EKS Pod Identity need no switch.
   workloadIdentity: false
@@ -38,6 +39,10 @@ storage:
     size: 10Gi
     # Empty is the cluster's default.
     storageClass: ""
+    # Once url is set, a Job copies the volume's reports to the bucket. auto looks for the claim,
+    # which `helm template` and Argo CD cannot do: with those, set true for the move. false leaves
+    # the reports behind.
+    move: auto
 
 serviceAccount:
   # Of the controller, such as eks.amazonaws.com/role-arn.
@@ -174,6 +179,22 @@ converter:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 2Gi}
+
+# Rendered only for two or more replicas, since it could otherwise block a drain.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# For podprof's own pods, as a namespace that denies traffic by default needs. The agents' port is
+# open to all. In each list below, empty allows all.
+networkPolicy:
+  enabled: false
+  # Peers for the webhook's and the reports' ports, such as [{ipBlock: {cidr: 172.16.0.0/28}}].
+  apiServerFrom: []
+  metricsFrom: []
+  # Egress rules. They must allow DNS, the API server, the kubelets, the store and its credential
+  # service, and Pyroscope.
+  egress: []
 
 # For the Prometheus operator. The metrics are at /metrics on the Service's port 8080.
 serviceMonitor:

@@ -57,3 +57,6 @@
 #define JOB_EXIT_MEMORY 3
 #define JOB_EXIT_DISK 4
 #define JOB_EXIT_UNREACHABLE 5
+
+/* Where a stopping replica hands its spool to another. */
+#define ROUTE_SPOOL "/v1/spool"

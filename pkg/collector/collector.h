@@ -13,7 +13,7 @@
 /* The context of the routes. It owns nothing. */
 struct collector {
     struct kube *kube;
-    struct kube *quick_kube;         /* with a short timeout */
+    struct kube *quick_kube;         /* with a short timeout, and never cancelled */
     _Atomic int64_t *quiet_until_ms; /* it failed, and is not used before then */
     struct store *store;
     struct spool *spool;

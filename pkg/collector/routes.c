@@ -101,6 +101,8 @@ const struct http_route collector_routes[] = {
       finish_report_file, admit_job },
     { "POST", ROUTE_JOB_REPORT, MAX_MANIFEST_BYTES, .handle = conversion_finish,
       .admit = admit_job },
+    /* The spool's size is the limit here. */
+    { "PUT", ROUTE_SPOOL, INT64_MAX, handover_begin, handover_add, handover_finish },
 };
 const size_t collector_route_count = ARRAY_LENGTH(collector_routes);
 

@@ -18,6 +18,9 @@ void upload_finish(struct http_exchange *exchange, void *context);
 void conversion_list(struct http_exchange *exchange, void *context);
 void conversion_download(struct http_exchange *exchange, void *context);
 void conversion_finish(struct http_exchange *exchange, void *context);
+void handover_begin(struct http_exchange *exchange, void *context);
+void handover_add(struct http_exchange *exchange, const char *bytes, size_t size);
+void handover_finish(struct http_exchange *exchange, void *context);
 
 /* Checks the signature of the request's session or ticket, and nothing else. */
 int request_ticket(const struct collector *collector, const struct http_exchange *exchange,

@@ -1,6 +1,7 @@
 #include "collector/spool.h"
 
 #include "api/capture.h"
+#include "api/resources.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -17,12 +18,14 @@
 #define FORMAT_FOLDER "v1"
 #define THREADS 4
 #define BLOCK_BYTES 4096
-#define CLOSING_TICK_MS 100
+#define CLOSING_TICK_MS 250
 
 struct spool {
     const struct collector *collector;
     const char *holder;
+    char *folder;
     int64_t limit_bytes;
+    struct handover_config handover;
     /* Stores of its own, which work on after the controller's calls were cancelled. */
     struct cancel *abort;
     struct store *disk;
@@ -30,6 +33,7 @@ struct spool {
     struct work_queue *pods; /* by NAMESPACE/POD */
     atomic_bool closing;
 
+    pthread_mutex_t removing; /* taken before `lock` */
     pthread_mutex_t lock;
     int64_t bytes;
     json_t *bytes_by_namespace;
@@ -52,6 +56,24 @@ static const char *key_in_store(const char *key)
     const char *slash = strchr(key, '/');
     slash = slash ? strchr(slash + 1, '/') : NULL;
     return slash ? slash + 1 : NULL;
+}
+
+/* NAMESPACE/POD of a key that has a key_in_store. */
+static char *pod_of(const char *key)
+{
+    return xstrndup(key, (size_t)(key_in_store(key) - key - 1));
+}
+
+static json_t *captures_of(const struct spool *spool, const char *pod)
+{
+    AUTO_FREE char *namespace_name = namespace_of(pod);
+    return board_captures(spool->collector->board, namespace_name, strchr(pod, '/') + 1, NULL);
+}
+
+static bool is_file_of(const char *key, const json_t *capture)
+{
+    AUTO_FREE char *folder = capture_folder(capture);
+    return text_after(text_after(key_in_store(key), folder), "/");
 }
 
 static int64_t room_for(uint64_t size)
@@ -84,6 +106,11 @@ int64_t spool_bytes(struct spool *spool)
     return bytes;
 }
 
+const char *spool_holder(const struct spool *spool)
+{
+    return spool->holder;
+}
+
 static bool is_marked(const struct spool *spool, const json_t *capture)
 {
     return json_at(capture, "status", "recording", "heldBy", spool->holder);
@@ -112,27 +139,38 @@ static int unmark_closed(const struct spool *spool, const json_t *captures, stru
     return 0;
 }
 
+/* While the spool closes, the store and another replica may both have taken the file. */
+static int remove_file(struct spool *spool, const char *key, uint64_t size, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", spool->folder, key);
+    pthread_mutex_lock(&spool->removing);
+    bool counted = access(path, F_OK) == 0;
+    int result = store_delete(spool->disk, key, err);
+    if (result == 0 && counted)
+        spool_release(spool, key, size);
+    pthread_mutex_unlock(&spool->removing);
+    return result;
+}
+
 static int pass_on_file(void *context, const char *key, uint64_t size, struct error *err)
 {
     struct spool *spool = context;
     struct store_object object = { key_in_store(key), report_content_type(key), size,
                                    .write_once = true };
-    if ((store_copy(spool->disk, key, spool->store, &object, err) < 0 && err->code != EEXIST) ||
-        store_delete(spool->disk, key, err) < 0)
+    if (store_copy(spool->disk, key, spool->store, &object, err) < 0 && err->code != EEXIST)
         return -1;
-    count(spool, key, -room_for(size));
-    return 0;
+    return remove_file(spool, key, size, err);
 }
 
 static int pass_on_pod(void *context, const char *key, struct error *err)
 {
     struct spool *spool = context;
-    AUTO_FREE char *namespace_name = namespace_of(key);
     /* Read first: a Capture that is closed by now gets no file that the listing could miss. */
-    json_auto_t *captures =
-        board_captures(spool->collector->board, namespace_name, strchr(key, '/') + 1, NULL);
+    json_auto_t *captures = captures_of(spool, key);
     if (store_list(spool->disk, key, pass_on_file, spool, err) == 0)
         return atomic_load(&spool->closing) ? 0 : unmark_closed(spool, captures, err);
+    if (atomic_load(&spool->closing))
+        return -1;
     /* The API server may have been away when a file came. */
     size_t index;
     json_t *capture;
@@ -147,10 +185,25 @@ static int recover_file(void *context, const char *key, uint64_t size, struct er
     struct spool *spool = context;
     if (!key_in_store(key))
         return 0;
-    AUTO_FREE char *pod = xstrndup(key, (size_t)(key_in_store(key) - key - 1));
+    AUTO_FREE char *pod = pod_of(key);
     count(spool, key, room_for(size));
     work_queue_add(spool->pods, pod);
     return 0;
+}
+
+static void spool_free(struct spool *spool)
+{
+    cancel_set(spool->abort);
+    work_queue_stop(spool->pods);
+    work_queue_free(spool->pods);
+    store_free(spool->disk);
+    store_free(spool->store);
+    cancel_free(spool->abort);
+    json_decref(spool->bytes_by_namespace);
+    pthread_mutex_destroy(&spool->removing);
+    pthread_mutex_destroy(&spool->lock);
+    free(spool->folder);
+    free(spool);
 }
 
 int spool_open(const struct spool_config *config, const struct collector *collector,
@@ -159,20 +212,23 @@ int spool_open(const struct spool_config *config, const struct collector *collec
     struct spool *spool = xcalloc(1, sizeof *spool);
     spool->collector = collector;
     spool->holder = config->holder;
+    spool->folder = xasprintf("%s/" FORMAT_FOLDER, config->folder);
     spool->limit_bytes = config->limit_bytes;
+    spool->handover = config->handover;
     spool->abort = cancel_new();
     spool->pods =
         work_queue_new(&(struct work_queue_config){ "spool", THREADS, pass_on_pod, spool });
     spool->bytes_by_namespace = json_object();
+    pthread_mutex_init(&spool->removing, NULL);
     pthread_mutex_init(&spool->lock, NULL);
 
-    AUTO_FREE char *url = xasprintf("file://%s/" FORMAT_FOLDER, config->folder);
+    AUTO_FREE char *url = xasprintf("file://%s", spool->folder);
     struct store_config store = config->store;
     store.cancel = spool->abort;
     if (store_open(&store, &spool->store, err) < 0 ||
         store_open(&(struct store_config){ .url = url }, &spool->disk, err) < 0 ||
         store_list(spool->disk, "", recover_file, spool, err) < 0) {
-        spool_close(spool, 0);
+        spool_free(spool);
         return error_wrap(err, "the spool");
     }
     work_queue_start(spool->pods);
@@ -180,26 +236,102 @@ int spool_open(const struct spool_config *config, const struct collector *collec
     return 0;
 }
 
+struct closing {
+    struct spool *spool;
+    struct handover *handover;
+    int64_t deadline_ms;
+    json_t *marks; /* by a Capture's UID: how its heldBy must change */
+};
+
+/* Takes `value`. */
+static void change_mark(const struct closing *closing, const char *key, const char *holder,
+                        json_t *value)
+{
+    AUTO_FREE char *pod = pod_of(key);
+    json_auto_t *captures = captures_of(closing->spool, pod);
+    json_auto_t *taken = value;
+    size_t index;
+    json_t *capture;
+    json_array_foreach(captures, index, capture) {
+        json_auto_t *change =
+            json_pack("{s{sO}}", json_text_at(capture, "metadata", "uid"), holder, taken);
+        if (is_file_of(key, capture))
+            json_object_update_recursive(closing->marks, change);
+    }
+}
+
+static int hand_over_file(void *context, const char *key, uint64_t size, struct error *err)
+{
+    const struct closing *closing = context;
+    int64_t left_ms = closing->deadline_ms - clock_monotonic_ms();
+    if (left_ms <= 0)
+        return error_set(err, ETIMEDOUT, "the time to stop ran out");
+    AUTO_FREE char *path = xasprintf("%s/%s", closing->spool->folder, key);
+    AUTO_FREE char *receiver = NULL;
+    if (!key_in_store(key))
+        return 0;
+    if (handover_send(closing->handover, key, path, left_ms, &receiver, err) < 0)
+        return -1;
+    change_mark(closing, key, closing->spool->holder, json_null());
+    change_mark(closing, key, receiver, json_true());
+    return remove_file(closing->spool, key, size, err);
+}
+
+static int note_left_file(void *context, const char *key, uint64_t size, struct error *err)
+{
+    (void)size, (void)err;
+    const struct closing *closing = context;
+    if (key_in_store(key))
+        change_mark(closing, key, closing->spool->holder, json_true());
+    return 0;
+}
+
+/* One patch names the receivers and drops this replica, so the leader never sees neither. A mark
+ * stays only where files do, since the leader takes it for the cause of a gap. */
+static void settle_marks(struct closing *closing)
+{
+    const struct spool *spool = closing->spool;
+    struct error err;
+    store_list(spool->disk, "", note_left_file, closing, &err);
+    json_auto_t *captures = board_all_captures(spool->collector->board);
+    size_t index;
+    json_t *capture;
+    json_array_foreach(captures, index, capture) {
+        json_t *change = json_at(closing->marks, json_text_at(capture, "metadata", "uid"));
+        if (!change && !is_marked(spool, capture))
+            continue;
+        json_t *fields = change ? json_pack("{sO}", "heldBy", change) : mark(spool, json_null());
+        if (resource_patch(spool->collector->quick_kube, &capture_resource, capture, "status",
+                           KUBE_MERGE_PATCH, json_pack("{s{so}}", "status", "recording", fields),
+                           NULL, &err) == 0 ||
+            err.code == ENOENT || err.code == ESTALE || err.code == EINVAL)
+            continue;
+        /* Each further try would cost its timeout, and the receivers mark what they hold. */
+        log_warning("cannot note on the Captures who has their raw data", "error", err.message);
+        return;
+    }
+}
+
 void spool_close(struct spool *spool, int64_t patience_ms)
 {
     if (!spool)
         return;
     atomic_store(&spool->closing, true);
-    int64_t deadline_ms = clock_monotonic_ms() + patience_ms;
-    while (spool_bytes(spool) && clock_monotonic_ms() < deadline_ms)
-        cancel_sleep(NULL, CLOSING_TICK_MS);
+    json_auto_t *marks = json_object();
+    struct closing closing = { spool, handover_new(&spool->handover, spool->holder),
+                               clock_monotonic_ms() + patience_ms, marks };
+    /* The queue goes on offering the files to the store meanwhile. */
+    struct error err = { 0 };
+    while (spool_bytes(spool) && clock_monotonic_ms() < closing.deadline_ms)
+        if (store_list(spool->disk, "", hand_over_file, &closing, &err) < 0 || spool_bytes(spool))
+            cancel_sleep(NULL, CLOSING_TICK_MS);
     if (spool_bytes(spool))
-        log_error("stopping with raw data in the spool that the store has not taken");
+        log_error("stopping with raw data that neither the store nor another replica has taken",
+                  "error", err.message);
     cancel_set(spool->abort);
-    work_queue_stop(spool->pods);
-
-    work_queue_free(spool->pods);
-    store_free(spool->disk);
-    store_free(spool->store);
-    cancel_free(spool->abort);
-    json_decref(spool->bytes_by_namespace);
-    pthread_mutex_destroy(&spool->lock);
-    free(spool);
+    settle_marks(&closing);
+    handover_free(closing.handover);
+    spool_free(spool);
 }
 
 int spool_begin(struct spool *spool, const json_t *capture, const struct store_object *object,
@@ -209,19 +341,44 @@ int spool_begin(struct spool *spool, const json_t *capture, const struct store_o
     AUTO_FREE char *key = xasprintf("%s/%s", pod, object->key);
     struct store_object copy = { key, NULL, object->size, .write_once = true };
     if (!count(spool, pod, room_for(object->size)))
-        error_format(err, ENOSPC,
-                     "the namespace has filled its share of the controller's spool of %" PRId64
-                     " bytes",
-                     spool->limit_bytes);
+        error_format(err, ENOSPC, SPOOL_FULL " of %" PRId64 " bytes", spool->limit_bytes);
     else if (store_writer_open(spool->disk, &copy, out, err) == 0)
         return 0;
-    spool_release(spool, capture, object->size);
+    spool_release(spool, pod, object->size);
     return -1;
 }
 
-void spool_release(struct spool *spool, const json_t *capture, uint64_t size)
+/* Only the spool's size counts here, as two replicas' shares of a namespace may come together. */
+int spool_begin_handed(struct spool *spool, const char *key, uint64_t size,
+                       struct store_writer **out, struct error *err)
 {
-    count(spool, json_text_at(capture, "metadata", "namespace"), -room_for(size));
+    if (!key_in_store(key) || !capture_folder_of_key(key_in_store(key), &(int64_t){ 0 }))
+        return error_invalid(err, "that is not the key of a file in a spool");
+    struct store_object copy = { key, NULL, size, .write_once = true };
+    count(spool, key, room_for(size));
+    if (spool_bytes(spool) > spool->limit_bytes)
+        error_format(err, ENOSPC, "the spool of %s is full", spool->holder);
+    else if (store_writer_open(spool->disk, &copy, out, err) == 0)
+        return 0;
+    spool_release(spool, key, size);
+    return -1;
+}
+
+void spool_keep_handed(struct spool *spool, const char *key)
+{
+    AUTO_FREE char *pod = pod_of(key);
+    json_auto_t *captures = captures_of(spool, pod);
+    size_t index;
+    json_t *capture;
+    json_array_foreach(captures, index, capture)
+        if (is_file_of(key, capture))
+            ensure_marked(spool, capture);
+    work_queue_add(spool->pods, pod);
+}
+
+void spool_release(struct spool *spool, const char *key, uint64_t size)
+{
+    count(spool, key, -room_for(size));
 }
 
 void spool_keep(struct spool *spool, const json_t *capture)

@@ -7,6 +7,7 @@
 #define TICKET_NONCE "nonce"
 #define TICKET_SESSION "session"
 #define TICKET_CONVERSION "conversion"
+#define TICKET_HANDOVER "handover"
 
 struct ticket {
     char namespace_name[64];

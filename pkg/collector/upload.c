@@ -54,7 +54,8 @@ static void upload_free(void *state)
         charge(upload, -upload->reserved_bytes);
     store_writer_free(upload->writer);
     if (upload->owes_spool)
-        spool_release(upload->collector->spool, upload->capture, upload->size);
+        spool_release(upload->collector->spool,
+                      json_text_at(upload->capture, "metadata", "namespace"), upload->size);
     digest_stream_free(upload->checksum);
     json_decref(upload->capture);
     free(upload->name);

@@ -1,14 +1,20 @@
-#include "controller/controller.h"
+#include "controller/chores.h"
 
 #include "api/controller_notes.h"
 #include "api/resources.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/controller.h"
 #include "controller/events.h"
+#include "controller/reports/move.h"
 
 #include <signal.h>
 #include <sys/param.h>
+
+#define KEYS_CHECK_MS (2 * SECOND_MS)
+#define LEAVING_CHECK_MS SECOND_MS
+#define MOVE_REMINDER_MS (10 * MINUTE_MS)
 
 static int renew_certificate(struct controller *controller, struct error *err)
 {
@@ -97,6 +103,14 @@ static int learn_default_level(struct controller *controller, struct error *err)
     return 0;
 }
 
+static void warn_on_own_pod(struct controller *controller, const char *reason, const char *message)
+{
+    json_auto_t *pod = NULL;
+    struct error lookup;
+    if (controller->config->own_pod && find_own_pod(controller, &pod, &lookup) == 0 && pod)
+        event_post(controller->kube, pod, true, reason, message);
+}
+
 /* A wrong bucket or key should show before the first capture needs it. */
 static int check_store(struct controller *controller, struct error *err)
 {
@@ -109,12 +123,38 @@ static int check_store(struct controller *controller, struct error *err)
         log_info("the store works", "url", controller->config->store.url);
         return 0;
     }
-    json_auto_t *pod = NULL;
-    struct error lookup;
-    if (find_own_pod(controller, &pod, &lookup) == 0 && pod)
-        event_post(controller->kube, pod, true,
-                   err->code == ETIME ? "ClockSkewed" : "StoreUnavailable", err->message);
+    warn_on_own_pod(controller, err->code == ETIME ? "ClockSkewed" : "StoreUnavailable",
+                    err->message);
     return -1;
+}
+
+static int watch_keys(struct controller *controller)
+{
+    if (store_keys_changed(controller->store)) {
+        log_info("the store's keys have changed");
+        work_queue_add(controller->chores, CHORE_STORE);
+    }
+    if (controller->config->store.secret)
+        work_queue_add_after(controller->chores, CHORE_KEYS, KEYS_CHECK_MS);
+    return 0;
+}
+
+static int watch_volume(struct controller *controller, struct error *err)
+{
+    enum move_state state;
+    if (move_follow(controller->config, controller->kube, &state, err) < 0)
+        return -1;
+    if (state == MOVE_DUE) {
+        AUTO_FREE char *why = move_explain(controller->config);
+        AUTO_FREE char *message =
+            xasprintf("earlier reports may be missing from the list: %s", why);
+        log_warning("earlier reports may be missing from the list", "error", why);
+        warn_on_own_pod(controller, "VolumeNotMoved", message);
+    }
+    if (state != MOVE_NONE)
+        work_queue_add_after(controller->chores, CHORE_VOLUME,
+                             state == MOVE_DUE ? MOVE_REMINDER_MS : LEAVING_CHECK_MS);
+    return 0;
 }
 
 int chore_run(void *context, const char *key, struct error *err)
@@ -123,5 +163,9 @@ int chore_run(void *context, const char *key, struct error *err)
         return renew_certificate(context, err);
     if (text_equal(key, CHORE_POD_SECURITY))
         return learn_default_level(context, err);
+    if (text_equal(key, CHORE_KEYS))
+        return watch_keys(context);
+    if (text_equal(key, CHORE_VOLUME))
+        return watch_volume(context, err);
     return check_store(context, err);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "controller/controller.h"
 #include "controller/conversion/converter.h"
+#include "controller/reports/move.h"
 
 #include <getopt.h>
 
@@ -12,6 +13,7 @@ static const char usage[] =
     "\n"
     "With no command, runs the controller.\n"
     "  converter   convert the captures that the controller hands over\n"
+    "  move        copy the reports on the controller's volume to the bucket\n"
     "  cat URL     print a file of a report; URL is a Capture's report and the file's name\n"
     "\n"
     "  --config FILE      written by the chart; /etc/podprof/config.json by default\n"
@@ -25,6 +27,9 @@ static int print_stored(const struct controller_config *config, const char *url,
         return -1;
     AUTO_FREE char *root = store_url(store, "");
     const char *key = text_after(url, root);
+    /* A Capture from before a move names the volume, whose files have the same keys here. */
+    if (!key && config->volume_url)
+        key = text_after(text_after(url, config->volume_url), "/");
     int result = key ? store_get_fd(store, key + (*key == '/'), STDOUT_FILENO, err)
                      : error_invalid(err, "%s is not in the store, which is %s", url, root);
     store_free(store);
@@ -41,6 +46,8 @@ static int run_command(const char *config_path, const char *kubeconfig, char **w
         return controller_run(&config, kubeconfig, err);
     if (text_equal(words[0], "converter"))
         return converter_serve(config.work_folder, err);
+    if (text_equal(words[0], "move"))
+        return move_run(&config, kubeconfig, err);
     return print_stored(&config, words[1], err);
 }
 
@@ -68,7 +75,9 @@ int controller_main(int argc, char **argv)
     }
     char **words = argv + optind;
     int count = argc - optind;
-    if (count > 0 && !text_equal(words[0], count == 1 ? "converter" : count == 2 ? "cat" : NULL)) {
+    bool takes_nothing = text_equal(words[0], "converter") || text_equal(words[0], "move");
+    if (count > 0 && !(takes_nothing && count == 1) &&
+        !(text_equal(words[0], "cat") && count == 2)) {
         fputs(usage, stderr);
         return 2;
     }

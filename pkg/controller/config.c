@@ -123,6 +123,7 @@ static int read_document(struct controller_config *config, struct error *err)
     config->agent_port = (uint16_t)agent_port;
     config->health_port = (uint16_t)health_port;
     config->reports_port = (uint16_t)json_integer_at(config->document, "ports", "reports");
+    config->volume_url = json_text_at(config->document, "volume", "url");
     config->own_pod = getenv("POD_NAME");
     config->replica = config->own_pod ? config->own_pod : config->name;
     config->listen_address = json_text_at(config->document, "listenAddress");

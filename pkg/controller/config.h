@@ -15,6 +15,7 @@ struct controller_config {
     const char *replica; /* that, or else `name` */
     const char *work_folder;
     const char *spool_folder;
+    const char *volume_url;     /* of the store, when there is no bucket; may be NULL */
     const char *listen_address; /* NULL is every address */
     const char *stand_in_image;
     const char *default_pod_security; /* a level, or "auto" */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/chores.h"
 #include "controller/conversion/conversion.h"
 #include "controller/election.h"
 #include "controller/queues.h"
@@ -112,11 +113,19 @@ static bool await_identity(struct lifetime *life)
     return true;
 }
 
-static int open_spool(struct controller *controller, struct error *err)
+static int open_spool(struct lifetime *life, struct error *err)
 {
+    struct controller *controller = &life->controller;
     const struct controller_config *config = controller->config;
-    struct spool_config spool = { config->spool_folder, config->spool_bytes, config->replica,
-                                  config->store };
+    struct spool_config spool = {
+        .folder = config->spool_folder,
+        .limit_bytes = config->spool_bytes,
+        .holder = config->replica,
+        .store = config->store,
+        /* The successor of a controller that is bound to one address listens there too. */
+        .handover = { life->controller_url, config->listen_address ?: life->controller_ip,
+                      controller->identity.authority.certificate, controller->identity.ticket_key },
+    };
     return spool_open(&spool, &controller->collector, &controller->collector.spool, err);
 }
 
@@ -128,7 +137,7 @@ static int open_clients(struct lifetime *life, const char *kubeconfig, struct er
     store.cancel = controller->abort;
     if (store_open(&store, &controller->store, err) < 0 ||
         kube_connect(kubeconfig, NULL, controller->abort, &controller->kube, err) < 0 ||
-        kube_connect(kubeconfig, NULL, controller->abort, &life->quick_kube, err) < 0)
+        kube_connect(kubeconfig, NULL, NULL, &life->quick_kube, err) < 0)
         return -1;
     kube_set_timeout(life->quick_kube, QUICK_CALL_MS);
     identity_init(&controller->identity, config->name, kube_namespace(controller->kube),
@@ -233,12 +242,14 @@ static int serve(struct lifetime *life, struct error *err)
         return 0;
     controller->namespaces = namespaces_start(controller->kube, controller->config);
     conversion_remove_leftovers(controller->config->work_folder);
-    if (open_spool(controller, err) < 0 || start_servers(controller, err) < 0 ||
+    if (open_spool(life, err) < 0 || start_servers(controller, err) < 0 ||
         reports_server_start(controller, err) < 0)
         return -1;
     work_queue_add(controller->chores, CHORE_CERTIFICATE);
     work_queue_add(controller->chores, CHORE_POD_SECURITY);
     work_queue_add(controller->chores, CHORE_STORE);
+    work_queue_add(controller->chores, CHORE_KEYS);
+    work_queue_add(controller->chores, CHORE_VOLUME);
 
     int64_t period_ms = election->kube ? election_period_ms(election) : DAY_MS;
     int64_t next_step_ms = 0;

@@ -3,6 +3,8 @@
 
 #include "store/store.h"
 
+#define S3_DEFAULT_REGION "us-east-1"
+
 struct region {
     char name[64];
 };

@@ -24,7 +24,8 @@ struct store_config {
     const char *role_arn;
     const char *web_identity_token_file;
     const char *sts_endpoint;
-    const char *sts_region;
+    const char *own_region; /* where this pod runs */
+    const char *default_region;
     const char *pod_identity_url;
     const char *pod_identity_token_file;
 
@@ -43,6 +44,7 @@ struct store_config {
     const char *azure_token_file;
     const char *azure_authority;
 
+    const json_t *secret;        /* for keys_read; must outlive the store. NULL: keys are fixed */
     bool workload_identity;      /* without it, Google's and Azure's are never asked */
     const struct cancel *cancel; /* ends calls and their retries; must outlive the store */
 };
@@ -52,6 +54,10 @@ struct store_config store_config_read(const json_t *storage);
 
 /* A copy that owns its strings, without their white space and with NULL for the empty ones. */
 struct store_config store_config_trimmed(const struct store_config *config);
+/* A new object with the keys as they are now, or NULL if no Secret is mounted. */
+json_t *store_config_read_keys(const struct store_config *config);
+/* A trimmed copy with those keys in place of its own, unless `keys` is NULL. */
+struct store_config store_config_with_keys(const struct store_config *config, const json_t *keys);
 void store_config_free(struct store_config *trimmed);
 /* Refuses a chart value that a store of this scheme would ignore. */
 int store_config_check(const struct store_config *trimmed, const char *scheme, struct error *err);

@@ -24,8 +24,8 @@ static char *sts_url(const struct store_config *config)
 {
     if (config->sts_endpoint)
         return xstrdup(config->sts_endpoint);
-    struct region region = { "us-east-1" };
-    region_parse(config->sts_region ?: config->region, &region);
+    struct region region = { S3_DEFAULT_REGION };
+    region_parse(config->own_region ?: config->region ?: config->default_region, &region);
     return xasprintf("https://sts.%s.%s/", region.name, aws_domain(region.name));
 }
 

@@ -160,8 +160,13 @@ static bool names_other_region(const struct call *call, struct region *region)
     if (call->remote->dialect != &s3_dialect || (status != 301 && status != 307 && status != 400))
         return false;
     AUTO_FREE char *header = http_reply_header(&response->reply, "x-amz-bucket-region");
-    return region_parse(header ? header : xml_text(response->document, "Region"), region) &&
-           !text_equal(region->name, call->region.name);
+    const char *named = header ?: xml_text(response->document, "Region");
+    /* A store outside AWS may refuse the pod's region without naming its own. */
+    const char *code = xml_text(response->document, "Code");
+    if (!named && call->remote->bucket.endpoint_host && !call->remote->bucket.region.name[0] &&
+        (text_after(code, "InvalidRegion") || text_equal(code, "AuthorizationHeaderMalformed")))
+        named = S3_DEFAULT_REGION;
+    return region_parse(named, region) && !text_equal(region->name, call->region.name);
 }
 
 static bool adopt_region(struct remote *remote, const struct region *region)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "store/dialect.h"
 
+#include <openssl/evp.h>
 #include <string.h>
 
 #define TAG_HEADER "x-amz-meta-podprof-upload"
@@ -79,13 +80,26 @@ void s3_add_signed(const struct attempt *attempt, const struct signature_kind *k
     header_lines_add(out, &(struct header){ "authorization", signature }, 1);
 }
 
+/* A bucket with Object Lock takes no object or part without it. NULL if OpenSSL has no MD5. */
+static char *content_md5(const struct remote_request *request)
+{
+    unsigned char sum[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    if (!text_equal(request->method, "PUT") ||
+        EVP_Digest(request->body, request->body_size, sum, &size, EVP_md5(), NULL) != 1)
+        return NULL;
+    return base64_encode(sum, size);
+}
+
 static void write_headers(const struct attempt *attempt, struct header_lines *out)
 {
     const struct remote_request *request = attempt->request;
     const struct store_config *config = &attempt->remote->config;
     /* S3 refuses the encryption headers on a request that does not begin an object. */
     bool begins = request->upload_tag != NULL;
+    AUTO_FREE char *checksum = content_md5(request);
     const struct header headers[] = {
+        { "content-md5", checksum },
         { "content-type", request->content_type },
         { "host", attempt->address->host },
         { "if-match", attempt->if_match },
@@ -110,7 +124,9 @@ static int configure(struct remote *remote, const char *location, struct error *
         return error_invalid(err, "storage.kmsKey needs storage.encryption to be aws:kms");
     if (bucket_parse(location, config, &remote->bucket, err) < 0)
         return -1;
-    remote->region = config->region ? remote->bucket.region : (struct region){ "us-east-1" };
+    /* A private cluster reaches no region but its own, and GovCloud's keys work in no other. */
+    remote->region = (struct region){ S3_DEFAULT_REGION };
+    region_parse(config->region ?: config->own_region ?: config->default_region, &remote->region);
     return aws_credentials_open(config, &remote->credentials, err);
 }
 

@@ -3,7 +3,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "store/backend.h"
+#include "store/rotation.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -20,13 +20,14 @@ static const struct store_backend *const backends[] = {
 
 struct store {
     const struct store_backend *backend;
-    void *state;
+    struct rotation *rotation;
     char *url; /* without a trailing slash */
     const struct cancel *cancel;
 };
 
 struct store_writer {
     struct store *store;
+    struct generation *generation;
     void *upload;
     char *url;
     uint64_t size;
@@ -85,15 +86,15 @@ int store_open(const struct store_config *config, struct store **out, struct err
                                   "az://container/prefix or file:///folder");
 
     AUTO_FREE char *location = without_trailing_slashes(url + strlen(backend->scheme));
-    void *state = NULL;
+    struct rotation *rotation = NULL;
     if (store_config_check(&trimmed, backend->scheme, err) < 0 ||
-        backend->open(location, &trimmed, &state, err) < 0)
+        rotation_open(backend, location, &trimmed, &rotation, err) < 0)
         return -1;
 
     *out = xcalloc(1, sizeof **out);
     **out = (struct store){
         .backend = backend,
-        .state = state,
+        .rotation = rotation,
         .url = xasprintf("%s%s", backend->scheme, location),
         .cancel = config->cancel,
     };
@@ -104,9 +105,14 @@ void store_free(struct store *store)
 {
     if (!store)
         return;
-    store->backend->close(store->state);
+    rotation_free(store->rotation);
     free(store->url);
     free(store);
+}
+
+bool store_keys_changed(struct store *store)
+{
+    return rotation_take_change(store->rotation);
 }
 
 char *store_url(const struct store *store, const char *key)
@@ -124,14 +130,16 @@ int store_writer_open(struct store *store, const struct store_object *object,
 {
     if (store_check_key(object->key, err) < 0)
         return -1;
+    AUTO_GENERATION struct generation *generation = rotation_acquire(store->rotation);
     void *upload = NULL;
     if (check_running(store, err) < 0 ||
-        store->backend->begin(store->state, object, &upload, err) < 0)
+        store->backend->begin(generation->state, object, &upload, err) < 0)
         return error_wrap(err, "write %s/%s", store->url, object->key);
 
     *out = xcalloc(1, sizeof **out);
     **out = (struct store_writer){
         .store = store,
+        .generation = TAKE(generation),
         .upload = upload,
         .url = store_url(store, object->key),
         .size = object->size,
@@ -178,6 +186,7 @@ void store_writer_free(struct store_writer *writer)
     if (!writer)
         return;
     writer->store->backend->end(writer->upload);
+    generation_release(&writer->generation);
     free(writer->url);
     free(writer);
 }
@@ -200,7 +209,8 @@ static int get(struct store *store, const char *key, const struct store_sink *si
 {
     if (store_check_key(key, err) < 0)
         return -1;
-    if (check_running(store, err) < 0 || store->backend->get(store->state, key, sink, err) < 0)
+    AUTO_GENERATION struct generation *generation = rotation_acquire(store->rotation);
+    if (check_running(store, err) < 0 || store->backend->get(generation->state, key, sink, err) < 0)
         return error_wrap(err, "read %s/%s", store->url, key);
     return 0;
 }
@@ -264,9 +274,10 @@ int store_list(struct store *store, const char *folder,
     if (*name && store_check_key(name, err) < 0)
         return -1;
     AUTO_FREE char *prefix = xasprintf("%s%s", name, *name ? "/" : "");
+    AUTO_GENERATION struct generation *generation = rotation_acquire(store->rotation);
     struct store_visitor visitor = { visit, context };
     if (check_running(store, err) < 0 ||
-        store->backend->list(store->state, prefix, &visitor, err) < 0)
+        store->backend->list(generation->state, prefix, &visitor, err) < 0)
         return error_wrap(err, "list %s/%s", store->url, prefix);
     return 0;
 }
@@ -275,7 +286,8 @@ int store_delete(struct store *store, const char *key, struct error *err)
 {
     if (store_check_key(key, err) < 0)
         return -1;
-    if (check_running(store, err) < 0 || store->backend->remove(store->state, key, err) < 0)
+    AUTO_GENERATION struct generation *generation = rotation_acquire(store->rotation);
+    if (check_running(store, err) < 0 || store->backend->remove(generation->state, key, err) < 0)
         return error_wrap(err, "delete %s/%s", store->url, key);
     return 0;
 }
@@ -285,8 +297,9 @@ int store_abort_uploads(struct store *store, const char *folder, struct error *e
     if (store_check_key(folder, err) < 0)
         return -1;
     AUTO_FREE char *prefix = xasprintf("%s/", folder);
+    AUTO_GENERATION struct generation *generation = rotation_acquire(store->rotation);
     if (store->backend->abort_uploads &&
-        store->backend->abort_uploads(store->state, prefix, err) < 0)
+        store->backend->abort_uploads(generation->state, prefix, err) < 0)
         return error_wrap(err, "look for unfinished uploads in %s/%s", store->url, prefix);
     return 0;
 }
@@ -311,13 +324,16 @@ static int check_probe(struct store *store, const char *folder, const struct sto
 
     if (store_put(store, probe, content, err) < 0)
         return err->code == EEXIST ? 0 : -1;
+    AUTO_GENERATION struct generation *generation = rotation_acquire(store->rotation);
     if (store->backend->distrust_write_once)
-        store->backend->distrust_write_once(store->state);
+        store->backend->distrust_write_once(generation->state);
     return 0;
 }
 
 int store_check(struct store *store, struct error *err)
 {
+    if (rotation_check(store->rotation, err) < 0)
+        return -1;
     struct digest content = digest_random();
     AUTO_FREE char *folder = xasprintf(".podprof-check/%.16s", content.hex);
     AUTO_FREE char *key = xasprintf("%s/probe", folder);
@@ -332,5 +348,6 @@ int store_check(struct store *store, struct error *err)
     }
     if (store_delete(store, key, err) < 0)
         return -1;
-    return store->backend->check_clock ? store->backend->check_clock(store->state, err) : 0;
+    AUTO_GENERATION struct generation *generation = rotation_acquire(store->rotation);
+    return store->backend->check_clock ? store->backend->check_clock(generation->state, err) : 0;
 }

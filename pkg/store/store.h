@@ -23,6 +23,9 @@ void store_free(struct store *store);
 /* Writes, reads, lists and removes a small object. The error names the setting that is wrong.
  * ETIME: the store works, but this machine's clock is far from its own. */
 int store_check(struct store *store, struct error *err);
+/* Whether the mounted Secret's keys have changed since this was last asked. Calls follow such a
+ * change by themselves. */
+bool store_keys_changed(struct store *store);
 /* The URL that users are given for a key or folder. */
 char *store_url(const struct store *store, const char *key);
 

@@ -107,3 +107,44 @@ def test_only_the_controllers_container_gets_a_cloud_credential():
     for cloud in ("eks.amazonaws.com", "azure.workload.identity"):
         assert pod["metadata"]["annotations"][f"{cloud}/skip-containers"] == converter["name"]
     assert "azure.workload.identity/use" not in render("storage.url=az://c").stdout
+    mounted = {mount["name"] for mount in controller["volumeMounts"]}
+    assert {"storage-keys", "pyroscope-keys"} <= mounted
+    assert {mount["name"] for mount in converter["volumeMounts"]} == {"config", "work"}
+
+
+def kinds_with(*settings):
+    return [found["kind"] for found in objects(*settings)]
+
+
+def test_the_disruption_budget_is_on_for_two_replicas_and_can_be_turned_off():
+    bucket = "storage.url=s3://b"
+    assert "PodDisruptionBudget" in kinds_with(bucket)
+    assert "PodDisruptionBudget" not in kinds_with()
+    assert "PodDisruptionBudget" not in kinds_with(bucket, "podDisruptionBudget.enabled=false")
+    # As with --reuse-values from a release that had none of these.
+    absent = "podDisruptionBudget=null,networkPolicy=null,storage.volume.move=null"
+    assert kinds_with(bucket, absent) == kinds_with(bucket)
+
+
+def test_the_network_policy_opens_each_port_and_lets_replicas_reach_each_other():
+    assert "NetworkPolicy" not in kinds_with()
+    narrow = "networkPolicy.enabled=true,networkPolicy.egress[0].ports[0].port=443"
+    found = {(o["kind"], o["metadata"]["name"]): o["spec"] for o in objects(narrow) if "spec" in o}
+    policy, deployment = found["NetworkPolicy", "x-podprof"], found["Deployment", "x-podprof"]
+
+    ports = {p["containerPort"] for p in deployment["template"]["spec"]["containers"][0]["ports"]}
+    assert {port["port"] for rule in policy["ingress"] for port in rule["ports"]} == ports
+    assert policy["podSelector"] == deployment["selector"]
+    to_replicas = {"to": [{"podSelector": deployment["selector"]}], "ports": [{"port": 8443}]}
+    assert policy["egress"] == [{"ports": [{"port": 443}]}, to_replicas]
+
+
+def test_a_move_can_be_asked_for_without_a_cluster_to_look_at():
+    assert "Job" not in kinds_with("storage.volume.move=true"), "there is no bucket yet"
+    found = {o["kind"]: o for o in objects("storage.url=s3://b,storage.volume.move=true")}
+
+    pod = found["Job"]["spec"]["template"]
+    assert {"claimName": "x-podprof-reports"} in [
+        volume.get("persistentVolumeClaim") for volume in pod["spec"]["volumes"]
+    ]
+    assert not found["Service"]["spec"]["selector"].items() <= pod["metadata"]["labels"].items()

@@ -1,9 +1,11 @@
-"""What the controller keeps, and cleans up, across an outage of the store and its own death."""
+"""What the controller keeps, and cleans up, across trouble with the store and its own end."""
 
 import contextlib
 import hashlib
+import json
 import socket
 import ssl
+import subprocess
 
 import pytest
 
@@ -11,8 +13,10 @@ from support import local_controller, minio, wait
 from support.apiserver import ApiServer, missing_programs
 from support.fault_proxy import FaultProxy, s3_error
 from support.local_controller import HOST, OURS, PODS
+from support.paths import BUILD
 
 MIB = 1 << 20
+CLAIMS = "/api/v1/namespaces/default/persistentvolumeclaims"
 
 
 class Site:
@@ -25,13 +29,25 @@ class Site:
         self.config["nsys"]["image"] = "nsys"
         self.bucket = store.make_bucket()
 
-    def controller(self, **storage):
+    def controller(self, replica=None, ports=None, **storage):
         storage |= {"url": f"s3://{self.bucket}", "endpoint": self.proxy.endpoint}
         keys = {
             "AWS_ACCESS_KEY_ID": self.store.access_key,
             "AWS_SECRET_ACCESS_KEY": self.store.secret_key,
         }
-        return local_controller.running(self.api, self.config, storage, keys)
+        keys |= {"POD_NAME": replica} if replica else {}
+        return local_controller.running(self.api, self.config, storage, keys, ports=ports)
+
+    def add_pod(self, name, labels=None, **spec):
+        spec |= {"serviceAccountName": "a", "containers": [{"name": "c", "image": "i"}]}
+        self.api.request("POST", PODS, {"metadata": {"name": name, "labels": labels}, "spec": spec})
+
+    def mount_keys(self, folder, secret_key=None):
+        """Returns the storage value that the chart gives a mounted Secret."""
+        folder.mkdir(exist_ok=True)
+        (folder / "AWS_ACCESS_KEY_ID").write_text(self.store.access_key)
+        (folder / "AWS_SECRET_ACCESS_KEY").write_text(secret_key or self.store.secret_key)
+        return {"folder": str(folder)}
 
     @contextlib.contextmanager
     def doomed_controller(self, **storage):
@@ -117,6 +133,106 @@ def test_a_holder_that_is_gone_is_not_waited_for_and_is_named(site):
 
     (finding,) = site.status("orphan")["findings"]
     assert finding["code"] == "SpoolUnavailable" and "podprof-gone" in finding["message"]
+    assert "spoolSize" not in finding["remedy"]
+
+
+def test_the_spools_size_is_the_remedy_when_it_was_full(site):
+    with site.controller() as controller:
+        session, order = controller.start_capture("large")
+        assert put(controller, session, order, "copies/segments/0", bytes(MIB)) == 503
+        report(controller, session, order, "accepted", "ended")
+        wait.until(lambda: site.status("large")["phase"] == "Failed")
+
+    (finding,) = [f for f in site.status("large")["findings"] if f["code"] == "SpoolUnavailable"]
+    assert "controller.spoolSize" in finding["remedy"]
+
+
+def test_a_corrected_key_reaches_the_spool_and_the_store_check(site, tmp_path):
+    def notes():
+        return site.api.request("GET", f"{PODS}/rekeyed")["metadata"].get("annotations", {})
+
+    site.add_pod("rekeyed")
+    with site.controller("rekeyed", secret=site.mount_keys(tmp_path)) as controller:
+        wait.until(lambda: "status.podprof.dev/store-checked" in notes(), "the first check")
+        site.mount_keys(tmp_path, "mistyped")
+        wait.until(lambda: "does not match" in str(notes()), "a check of the new key")
+        session, order = controller.start_capture("keyed")
+        assert put(controller, session, order, "segments/0", b"kept") == 503
+        assert put(controller, session, order, "copies/segments/0", b"kept") == 200
+
+        site.mount_keys(tmp_path)
+        wait.until(lambda: site.raw("keyed") == [b"kept"], "the spool to empty")
+        wait.until(lambda: "does not match" not in str(notes()), "the note to go")
+
+
+def test_a_stopping_controller_hands_its_spool_to_its_successor(site):
+    for name in ("first", "second"):
+        site.add_pod(name)
+    with contextlib.ExitStack() as later:
+        with site.outage(), site.controller("first") as first:
+            session, order = first.start_capture("handed")
+            for number in range(2):
+                assert (
+                    put(first, session, order, f"copies/segments/{number}", b"%d" % number) == 200
+                )
+            report(first, session, order, "accepted", "ended")
+            headers = {"Podprof-Sha256": hashlib.sha256(b"x").hexdigest()}
+            assert first.call("PUT", "/v1/spool?key=a/b/c", b"x", session, headers)[0] == 401
+
+            first.process.terminate()
+            wait.until(lambda: not is_listening(first), "its port to close")
+            second = later.enter_context(
+                site.controller("second", {"agents": first.ports["agents"]})
+            )
+            assert first.process.wait(20) == 0
+            assert site.status("handed")["recording"]["heldBy"] == {"second": True}
+            assert "podprof_spool_bytes 8192" in second.get("/metrics")
+        wait.until(lambda: not site.status("handed")["recording"]["heldBy"], "the mark to go")
+    assert site.raw("handed") == [b"0", b"1"]
+
+
+def is_listening(controller):
+    with contextlib.suppress(ConnectionError), controller.dial():
+        return True
+
+
+def test_a_capture_from_before_a_move_waits_until_the_volume_is_copied(site, tmp_path, monkeypatch):
+    volume = {**site.config["volume"], "url": f"file://{tmp_path}/volume"}
+    monkeypatch.setitem(site.config, "volume", volume)
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    site.api.request("POST", CLAIMS, {"metadata": {"name": volume["claim"]}, "spec": claim})
+    mount = {"name": "reports", "persistentVolumeClaim": {"claimName": volume["claim"]}}
+    site.add_pod("old", {"app.kubernetes.io/name": "podprof"}, volumes=[mount])
+    with local_controller.running(site.api, site.config, {"url": volume["url"]}) as controller:
+        session, order = controller.start_capture("moved")
+        report(controller, session, order, "accepted")
+        assert put(controller, session, order, "segments/0", b"first") == 200
+    earlier = "default/earlier/20260101T000000Z-earlier-0123abcd"
+    (tmp_path / "volume" / earlier).mkdir(parents=True)
+    for name in ("manifest.json", "summary.json"):
+        (tmp_path / "volume" / earlier / name).write_text(name)
+
+    program = [BUILD / "bin/podprof-controller", f"--config={site.api.folder}/config.json"]
+    with site.controller(secret=site.mount_keys(tmp_path / "keys")) as controller:
+        assert put(controller, session, order, "segments/1", b"second") == 200
+        report(controller, session, order, "ended")
+        command = [*program, f"--kubeconfig={site.api.kubeconfig}", "move"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as mover:
+            try:
+                assert "still has the volume" in json.loads(mover.stderr.readline())["error"]
+                wait.until(lambda: site.proxy.seen("GET .*/moved/.*manifest.json"), "a first try")
+                assert not site.proxy.seen("PUT .*/moved/.*context.json")
+                site.api.request("DELETE", f"{PODS}/old")
+                assert mover.wait(30) == 0
+            finally:
+                mover.kill()
+        wait.until(lambda: site.proxy.seen("GET .*/moved/.*segment"), "the conversion to begin")
+
+    assert site.raw("moved") == [b"first", b"second"]
+    written = [line for line, *_ in site.proxy.exchanges if "PUT" in line and earlier in line]
+    assert [line.rsplit("/", 1)[1] for line in written] == ["summary.json", "manifest.json"]
+    old_url = f"{volume['url']}/{earlier}/summary.json"
+    assert subprocess.check_output([*program, "cat", old_url]) == b"summary.json"
 
 
 def test_a_restart_does_not_renew_the_quota(site):

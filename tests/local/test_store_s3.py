@@ -3,6 +3,7 @@
 import base64
 import email.utils
 import errno
+import hashlib
 import signal
 import time
 
@@ -10,8 +11,8 @@ import pytest
 
 from support import fault_proxy, minio, pki, wait
 from support.fault_proxy import ALWAYS, cut_reply, cut_request, hang, lose_reply, reply, s3_error
-from support.line_driver import failure
-from support.store_driver import SMALL, THREE_PARTS, Store, s3_settings
+from support.line_driver import DriverError, failure
+from support.store_driver import PART, SMALL, THREE_PARTS, Store, s3_settings
 
 CREATE = r"POST .*\?uploads="
 SECOND_PART = r"PUT .*\?partNumber=2&"
@@ -283,3 +284,52 @@ def test_a_listing_follows_its_pages(store, proxy):
         store.call(together=[{"do": "put", "key": key, "path": path} for key in keys[start:][:10]])
     assert store.keys("many") == keys
     assert len(proxy.seen("GET")) == 2
+
+
+def signed_regions(proxy):
+    return [headers["Authorization"].split("/")[2] for headers in proxy.seen()]
+
+
+@pytest.mark.parametrize("variable", ["AWS_REGION", "AWS_DEFAULT_REGION"])
+def test_the_first_request_goes_to_the_pods_own_region(open_store, proxy, server, variable):
+    with open_store(region="", **{variable: "us-gov-west-1"}) as store:
+        store.put("object", SMALL)
+    assert signed_regions(proxy) == ["us-gov-west-1", server.region]
+
+
+def test_a_store_that_knows_no_such_region_is_asked_in_the_usual_one(open_store, proxy):
+    proxy.inject(s3_error(400, "InvalidRegionName"))
+    with open_store(region="", AWS_REGION="eu-west-1") as store:
+        store.put("object", SMALL)
+    assert signed_regions(proxy)[:2] == ["eu-west-1", "us-east-1"]
+
+
+def test_objects_and_parts_carry_the_checksum_that_object_lock_needs(store, proxy):
+    store.put("small", SMALL)
+    store.put("object", THREE_PARTS)
+    bodies = [SMALL, *(THREE_PARTS[at : at + PART] for at in range(0, len(THREE_PARTS), PART))]
+    sums = [base64.b64encode(hashlib.md5(body).digest()).decode() for body in bodies]
+    assert sorted(headers["Content-MD5"] for headers in proxy.seen("PUT")) == sorted(sums)
+
+
+def test_mounted_keys_replace_those_that_the_container_started_with(open_store, server, tmp_path):
+    def check_error():
+        try:
+            store.do("check")
+        except DriverError as error:
+            return str(error)
+
+    (tmp_path / "AWS_ACCESS_KEY_ID").write_text(server.access_key)
+    secret_key = tmp_path / "AWS_SECRET_ACCESS_KEY"
+    secret_key.write_text(server.secret_key + "\n")
+    stale = {"AWS_SECRET_ACCESS_KEY": "stale", "AWS_SESSION_TOKEN": "removed"}
+    with open_store(secret={"folder": str(tmp_path)}, **stale) as store:
+        store.do("check")
+        secret_key.unlink()
+        assert "no secret access key" in wait.until(check_error, "the check to fail")
+        store.put("object", SMALL)
+
+    secret_key.write_text("not this one")
+    overridden = {"folder": str(tmp_path), "overridden": ["AWS_SECRET_ACCESS_KEY"]}
+    with open_store(secret=overridden) as store:
+        store.do("check")

@@ -122,11 +122,12 @@ class Controller:
 
 
 @contextlib.contextmanager
-def running(server, config, storage, keys=None, log=None, log_level="warning"):
-    ports = {name: free_port() for name in ("webhook", "agents", "reports", "health")}
+def running(server, config, storage, keys=None, log=None, log_level="warning", ports=None):
+    ports = {n: free_port() for n in ("webhook", "agents", "reports", "health")} | (ports or {})
     config = {**config, "ports": ports, "listenAddress": "127.0.0.1", "logLevel": log_level}
     config.update(defaultPodSecurity="privileged", workFolder=str(server.folder))
-    config["spool"] = {**config["spool"], "folder": str(server.folder / "spool")}
+    replica = (keys or {}).get("POD_NAME", "")
+    config["spool"] = {**config["spool"], "folder": str(server.folder / f"spool{replica}")}
     config["storage"] = {**config["storage"], **storage}
     path = server.folder / "config.json"
     path.write_text(json.dumps(config))

@@ -28,6 +28,49 @@ metadata:
 {{- if not (trim .Values.storage.url) }}true{{ end -}}
 {{- end -}}
 
+{{/* "true" if a Job copies the volume to the bucket, and otherwise "auto" or "false". */}}
+{{- define "podprof.move" -}}
+{{- $move := dig "volume" "move" "auto" .Values.storage | toString -}}
+{{- if include "podprof.usesVolume" . -}}
+{{- $move = "auto" -}}
+{{- else if eq $move "auto" -}}
+{{- $claim := lookup "v1" "PersistentVolumeClaim" .Release.Namespace (printf "%s-reports" (include "podprof.name" .)) -}}
+{{- if and $claim (not (dig "metadata" "deletionTimestamp" "" $claim)) (not (dig "metadata" "annotations" "podprof.dev/moved-to" "" $claim)) -}}
+{{- $move = "true" -}}
+{{- end -}}
+{{- end -}}
+{{- $move -}}
+{{- end -}}
+
+{{- define "podprof.identityLabel" -}}
+{{- if and .Values.storage.workloadIdentity (hasPrefix "az://" (trim .Values.storage.url)) -}}
+azure.workload.identity/use: "true"
+{{- end -}}
+{{- end -}}
+
+{{/* What the pods that reach the store have in common. */}}
+{{- define "podprof.podSettings" -}}
+serviceAccountName: {{ include "podprof.name" . }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+  {{- with .Values.controller.user }}
+  runAsUser: {{ int . }}
+  runAsGroup: {{ int . }}
+  fsGroup: {{ int . }}
+  fsGroupChangePolicy: OnRootMismatch
+  {{- end }}
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with get $.Values.controller $field }}
+{{ $field }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
 {{- define "podprof.containerSecurity" -}}
 securityContext:
   allowPrivilegeEscalation: false
@@ -37,9 +80,10 @@ securityContext:
 
 {{/* What podprof-controller reads; see pkg/controller/config.c. */}}
 {{- define "podprof.config" -}}
+{{- $volume := dict "url" "file:///var/lib/podprof/reports" "claim" (printf "%s-reports" (include "podprof.name" .)) "move" (include "podprof.move" .) -}}
 {{- $storage := omit .Values.storage "existingSecret" "volume" -}}
 {{- if include "podprof.usesVolume" . -}}
-{{- $_ := set $storage "url" "file:///var/lib/podprof/reports" -}}
+{{- $_ := set $storage "url" $volume.url -}}
 {{- end -}}
 {{- $config := pick .Values "image" "imagePullPolicy" "logLevel" "defaultPodSecurity" "agent" "budgets" "retention" -}}
 {{- if not (include "podprof.usesVolume" .) -}}
@@ -52,6 +96,16 @@ securityContext:
 {{- $_ := set $config "nsys" $nsys -}}
 {{- $_ := set $config "storage" $storage -}}
 {{- $_ := set $config "pyroscope" (omit .Values.pyroscope "existingSecret") -}}
+{{- $variables := list -}}
+{{- range .Values.controller.env -}}
+{{- $variables = append $variables .name -}}
+{{- end -}}
+{{- range $part := list "storage" "pyroscope" -}}
+{{- if (get $.Values $part).existingSecret -}}
+{{- $_ := set (get $config $part) "secret" (dict "folder" (printf "/var/run/podprof/%s" $part) "overridden" $variables) -}}
+{{- end -}}
+{{- end -}}
+{{- $_ := set $config "volume" $volume -}}
 {{- $_ := set $config "workFolder" "/work" -}}
 {{- $_ := set $config "spool" (dict "folder" "/spool" "size" .Values.controller.spoolSize) -}}
 {{- $_ := set $config "certificateLifetime" .Values.webhook.certificateLifetime -}}

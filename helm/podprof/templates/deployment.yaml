@@ -1,5 +1,7 @@
 {{- $name := include "podprof.name" . }}
 {{- $usesVolume := include "podprof.usesVolume" . }}
+{{- $moves := eq (include "podprof.move" .) "true" }}
+{{- $secrets := dict "storage" .Values.storage.existingSecret "pyroscope" .Values.pyroscope.existingSecret }}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "podprof.metadata" (list . "") }}
@@ -9,9 +11,15 @@ spec:
   minReadySeconds: 2
   strategy:
     rollingUpdate:
+      {{- if $moves }}
+      # The controller with the volume must not make reports of what already goes to the bucket.
+      maxSurge: 0
+      maxUnavailable: 100%
+      {{- else }}
       # The volume has one writer.
       maxSurge: {{ if $usesVolume }}0{{ else }}1{{ end }}
       maxUnavailable: {{ if $usesVolume }}1{{ else }}0{{ end }}
+      {{- end }}
   selector:
     matchLabels:
       {{- include "podprof.selector" . | nindent 6 }}
@@ -19,8 +27,8 @@ spec:
     metadata:
       labels:
         {{- include "podprof.labels" . | nindent 8 }}
-        {{- if and .Values.storage.workloadIdentity (hasPrefix "az://" (trim .Values.storage.url)) }}
-        azure.workload.identity/use: "true"
+        {{- with include "podprof.identityLabel" . }}
+        {{ . }}
         {{- end }}
       annotations:
         # The clouds' webhooks would give every container a token.
@@ -32,29 +40,11 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      serviceAccountName: {{ $name }}
+      {{- include "podprof.podSettings" . | nindent 6 }}
       # Only the controller's container mounts the token, below.
       automountServiceAccountToken: false
-      enableServiceLinks: false
-      # It stops at once, unless its spool holds data for a store that is down.
+      # It stops at once, unless its spool holds data that it has yet to hand on.
       terminationGracePeriodSeconds: 120
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
-        {{- with .Values.controller.user }}
-        runAsUser: {{ int . }}
-        runAsGroup: {{ int . }}
-        fsGroup: {{ int . }}
-        fsGroupChangePolicy: OnRootMismatch
-        {{- end }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets: {{ toJson . }}
-      {{- end }}
-      {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- with get $.Values.controller $field }}
-      {{ $field }}: {{ toJson . }}
-      {{- end }}
-      {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -100,6 +90,11 @@ spec:
             - {name: work, mountPath: /work}
             - {name: spool, mountPath: /spool}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- range $part, $secret := $secrets }}
+            {{- if $secret }}
+            - {name: {{ $part }}-keys, mountPath: /var/run/podprof/{{ $part }}, readOnly: true}
+            {{- end }}
+            {{- end }}
             {{- if $usesVolume }}
             - {name: reports, mountPath: /var/lib/podprof}
             {{- end }}
@@ -129,17 +124,24 @@ spec:
                   items: [{key: ca.crt, path: ca.crt}]
               - downwardAPI:
                   items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+        {{- range $part, $secret := $secrets }}
+        {{- if $secret }}
+        - name: {{ $part }}-keys
+          secret: {secretName: {{ quote $secret }}}
+        {{- end }}
+        {{- end }}
         {{- if $usesVolume }}
         - name: reports
           persistentVolumeClaim: {claimName: {{ $name }}-reports}
         {{- end }}
-{{- if and (not $usesVolume) (gt (int .Values.controller.replicas) 1) }}
+{{- $budget := .Values.podDisruptionBudget | default dict }}
+{{- if and (dig "enabled" true $budget) (not $usesVolume) (gt (int .Values.controller.replicas) 1) }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 {{ include "podprof.metadata" (list . "") }}
 spec:
-  maxUnavailable: 1
+  maxUnavailable: {{ dig "maxUnavailable" 1 $budget }}
   selector:
     matchLabels:
       {{- include "podprof.selector" . | nindent 6 }}

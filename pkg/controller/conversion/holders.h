@@ -1,4 +1,5 @@
-/* The replicas whose spools hold raw files of a Capture, as the leader sees them. */
+/* Who holds raw files of a Capture that the store lacks, as the leader sees it: the replicas'
+ * spools, and the volume from before a move to a bucket. */
 #pragma once
 
 #include "controller/conversion/conversion.h"

@@ -12,6 +12,7 @@
 #include "controller/events.h"
 #include "http/client.h"
 #include "report/report.h"
+#include "store/keys.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -66,10 +67,12 @@ static char *ingest_url(const char *server, const json_t *capture, const json_t 
                      until_s);
 }
 
-static char *authorization_header(void)
+static char *authorization_header(const json_t *settings)
 {
-    AUTO_FREE char *user = text_trimmed(getenv("PYROSCOPE_USER") ?: "");
-    AUTO_FREE char *password = text_trimmed(getenv("PYROSCOPE_PASSWORD") ?: "");
+    json_auto_t *keys = keys_read(json_at(settings, "secret"),
+                                  (const char *[]){ "PYROSCOPE_USER", "PYROSCOPE_PASSWORD", NULL });
+    AUTO_FREE char *user = text_trimmed(json_text_at(keys, "PYROSCOPE_USER") ?: "");
+    AUTO_FREE char *password = text_trimmed(json_text_at(keys, "PYROSCOPE_PASSWORD") ?: "");
     if (!*password)
         return NULL;
     redact_remember("Pyroscope's password", password);
@@ -124,7 +127,7 @@ static int push(struct controller *controller, const json_t *settings, const jso
 
     const char *tenant = json_text_at(settings, "tenant");
     AUTO_FREE char *scope = text_is_empty(tenant) ? NULL : xasprintf("X-Scope-OrgID: %s", tenant);
-    AUTO_FREE char *authorization = authorization_header();
+    AUTO_FREE char *authorization = authorization_header(settings);
     const char *headers[] = { "Content-Type: application/octet-stream", scope ?: authorization,
                               scope ? authorization : NULL, NULL };
     AUTO_FREE char *url =
