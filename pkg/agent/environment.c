@@ -1,5 +1,6 @@
 #include "agent/environment.h"
 
+#include "api/pod_memory.h"
 #include "api/protocol.h"
 #include "base/text.h"
 
@@ -13,6 +14,7 @@ int agent_environment_read(struct agent_environment *environment, struct error *
         .ca_pem = getenv(AGENT_ENV_CA),
         .first_order = getenv(AGENT_ENV_ORDER),
         .nonce = getenv(AGENT_ENV_NONCE),
+        .memory_target = getenv(AGENT_ENV_MEMORY_TARGET),
     };
     if (!environment->controller_url || !environment->ca_pem)
         return error_invalid(err, AGENT_ENV_CONTROLLER
@@ -25,5 +27,8 @@ int agent_environment_read(struct agent_environment *environment, struct error *
                           &environment->spool_limit_bytes))
         return error_invalid(err, AGENT_ENV_MEMORY_LIMIT " and " AGENT_ENV_SPOOL_LIMIT
                                                          " must be numbers of bytes");
+    const char *share = getenv(AGENT_ENV_MEMORY_SHARE);
+    if (share && !text_to_unsigned(share, INT64_MAX / 2, &environment->memory_share_bytes))
+        return error_invalid(err, AGENT_ENV_MEMORY_SHARE " must be a number of bytes");
     return 0;
 }

@@ -13,6 +13,8 @@ struct agent_environment {
     const char *first_order; /* may be NULL */
     const char *nonce;       /* NULL in a sidecar */
     uint64_t memory_limit_bytes;
+    uint64_t memory_share_bytes; /* 0 if it shares no limit with the workload */
+    const char *memory_target;   /* may be NULL */
     uint64_t spool_limit_bytes;
 };
 

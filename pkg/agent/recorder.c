@@ -86,6 +86,11 @@ static bool records_nsys(const struct recorder *recorder)
     return text_equal(recorder->state->profiler, profiler_name(PROFILER_NSYS));
 }
 
+static bool is_giving_way(const struct recorder *recorder)
+{
+    return recorder->room && recorder->room->is_giving_way;
+}
+
 void recorder_conclude(struct recorder *recorder, const char *fate)
 {
     struct recording_state *state = recorder->state;
@@ -97,6 +102,10 @@ void recorder_conclude(struct recorder *recorder, const char *fate)
         log_warning("an nsys capture was interrupted", "order", state->order, "error", fate);
         if (state->starts < MAX_NSYS_STARTS)
             return;
+    } else if (!*state->end_reason && is_giving_way(recorder)) {
+        post_failure(recorder, "AgentGaveWay",
+                     "The pod came very near its memory limit, so recording was cut off. Up to the "
+                     "last second of it is missing.");
     } else if (!*state->end_reason) {
         post_failure(recorder, "RecorderCrashed", fate);
     }
@@ -196,6 +205,7 @@ void recorder_start(struct recorder *recorder, const json_t *order,
         .options = options_default(),
         .requested_ms = json_time_at(order, "requestedAt"),
         .memory_limit_bytes = environment->memory_limit_bytes,
+        .room = recorder->room,
         .on_started = post_start,
         .on_segment = post_segment,
         .context = recorder,
@@ -208,6 +218,13 @@ void recorder_start(struct recorder *recorder, const json_t *order,
                      understood ? config.options.profiler : PROFILER_CPU);
     if (records_nsys(recorder)) {
         start_nsys(recorder, order, &config.options, environment);
+        return;
+    }
+
+    if (is_giving_way(recorder)) {
+        post_failure(recorder, "NoMemoryRoom",
+                     "The pod is near its memory limit, so recording did not begin.");
+        recorder_conclude(recorder, "");
         return;
     }
 
@@ -235,4 +252,13 @@ void recorder_stop(struct recorder *recorder)
     } else if (!records_nsys(recorder) && clock_monotonic_ms() > recorder->kill_ms) {
         kill(recorder->pid, SIGKILL);
     }
+}
+
+void recorder_give_way(struct recorder *recorder, bool at_once)
+{
+    if (!recorder->pid || records_nsys(recorder))
+        return;
+    recorder_stop(recorder);
+    if (at_once)
+        kill(recorder->pid, SIGKILL);
 }

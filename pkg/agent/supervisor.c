@@ -4,7 +4,9 @@
 
 #include "agent/fork.h"
 #include "agent/recorder.h"
+#include "agent/room.h"
 #include "agent/worker.h"
+#include "api/pod_memory.h"
 #include "base/cancel.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -31,6 +33,7 @@
 struct supervisor {
     struct agent_environment environment;
     struct outbox *outbox;
+    struct room *room; /* may be NULL */
     int signals;
     int orders_sockets[2]; /* ours, the worker's */
     json_t *orders;
@@ -43,6 +46,7 @@ struct supervisor {
     int64_t drained_ms; /* when we were told to end, or have since delivered anything */
     uint64_t delivered_bytes;
     bool refused;
+    bool gave_way;
 };
 
 /* In a shared PID namespace the workload can signal us, as with `kill -TERM -1`. The runtime is
@@ -141,6 +145,42 @@ static bool tend_recorders(struct supervisor *self)
     return stopping;
 }
 
+static bool is_recording(const struct supervisor *self)
+{
+    return self->recorders[LANE_ORDINARY].pid || self->recorders[LANE_URGENT].pid;
+}
+
+static bool has_delivered(const struct supervisor *self)
+{
+    return outbox_waiting_bytes(self->outbox) == 0 ||
+           atomic_load(&outbox_memory(self->outbox)->handed_over) ==
+               outbox_appended_bytes(self->outbox);
+}
+
+/* Returns whether the agent must leave, which a sidecar never does. */
+static bool tend_room(struct supervisor *self)
+{
+    struct shared_room *shared = room_shared(self->room);
+    if (!shared)
+        return false;
+    enum shortage shortage = room_check(self->room);
+    shared->is_giving_way = shortage || (shared->is_giving_way && is_recording(self));
+    for (size_t lane = 0; shortage && lane < LANES; lane++)
+        recorder_give_way(&self->recorders[lane], shortage >= SHORTAGE_SEVERE);
+    self->gave_way = self->environment.nonce && shortage && !is_recording(self) &&
+                     (shortage == SHORTAGE_DIRE || has_delivered(self));
+    if (self->gave_way)
+        log_warning("leaving, as the pod is near its memory limit");
+    return self->gave_way;
+}
+
+/* An idle sidecar has nothing to give up. */
+static int patience_ms(const struct supervisor *self, bool ticks)
+{
+    int room_ms = self->environment.nonce || is_recording(self) ? room_patience_ms(self->room) : -1;
+    return ticks && (room_ms < 0 || room_ms > TICK_MS) ? TICK_MS : room_ms;
+}
+
 static bool has_drained(struct supervisor *self)
 {
     struct agent_memory *memory = outbox_memory(self->outbox);
@@ -148,8 +188,7 @@ static bool has_drained(struct supervisor *self)
     if (!self->drained_ms)
         return false;
     if (!*self->recorders[LANE_ORDINARY].state->order && !self->recorders[LANE_URGENT].pid &&
-        (outbox_waiting_bytes(self->outbox) == 0 ||
-         atomic_load(&memory->handed_over) == outbox_appended_bytes(self->outbox)))
+        has_delivered(self))
         return true;
     uint64_t delivered_bytes = outbox_delivered_bytes(self->outbox) + memory->streamed_bytes;
     int64_t now_ms = clock_monotonic_ms();
@@ -166,20 +205,24 @@ static void supervise(struct supervisor *self)
 {
     for (size_t lane = 0; lane < LANES; lane++) {
         self->recorders[lane] =
-            (struct recorder){ self->outbox, &outbox_memory(self->outbox)->recordings[lane] };
+            (struct recorder){ self->outbox, &outbox_memory(self->outbox)->recordings[lane],
+                               room_shared(self->room) };
         recorder_conclude(&self->recorders[lane], "the agent's container was restarted");
     }
     if (self->environment.first_order)
         self->orders = json_pack("[{ss so*}]", "id", FIRST_ORDER_ID, "options",
                                  json_loads(self->environment.first_order, 0, NULL));
-    while (!self->refused && !has_drained(self)) {
+    while (!self->refused && !has_drained(self) && !tend_room(self)) {
         bool stopping = tend_recorders(self);
         tend_worker(self);
         struct pollfd waits[] = { { self->signals, POLLIN }, { self->orders_sockets[0], POLLIN } };
         bool timed = self->drained_ms || stopping || !self->worker;
-        poll(waits, ARRAY_LENGTH(waits), timed ? TICK_MS : -1);
-        if (waits[0].revents)
+        poll(waits, ARRAY_LENGTH(waits), patience_ms(self, timed));
+        if (waits[0].revents) {
+            /* A recorder may have died of a shortage that we have not seen yet. */
+            tend_room(self);
             take_signal(self);
+        }
         if (waits[1].revents)
             take_orders(self);
     }
@@ -192,6 +235,9 @@ static int prepare(struct supervisor *self, struct error *err)
         return -1;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, self->orders_sockets) < 0)
         return error_errno(err, errno, "make a socket");
+    if (self->environment.nonce || self->environment.memory_share_bytes)
+        room_volunteer();
+    self->room = room_new(&self->environment);
     uint64_t limit = self->environment.spool_limit_bytes;
     if (!self->environment.nonce) {
         if (outbox_open(OUTBOX_PATH, limit, &self->outbox, err) == 0)
@@ -222,7 +268,8 @@ int agent_main(int argc, char **argv)
         log_info("ready", "version", PODPROF_VERSION);
         supervise(&self);
         outbox_free(self.outbox);
-        return self.refused;
+        room_free(self.room);
+        return self.gave_way ? AGENT_EXIT_GAVE_WAY : self.refused;
     }
     log_error("the agent cannot work", "error", err.message);
     if (self.environment.nonce || !self.environment.controller_url)

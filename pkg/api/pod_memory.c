@@ -7,6 +7,8 @@
 
 /* Keeps sums from overflowing. */
 #define LARGEST_LIMIT 1e15
+#define MIN_RESERVE_BYTES (16 * MIB)
+#define MAX_RESERVE_BYTES (256 * MIB)
 
 static int64_t limit_of(const json_t *holder)
 {
@@ -72,4 +74,9 @@ int64_t pod_memory_share(const json_t *pod, const char *container)
 bool pod_memory_is_set_aside(const json_t *pod, const char *name)
 {
     return !limit_of(json_at(pod, "spec")) && limit_of(pod_container_spec(pod, name));
+}
+
+int64_t pod_memory_reserve(int64_t share_bytes)
+{
+    return MAX(MIN_RESERVE_BYTES, MIN(share_bytes / 64, MAX_RESERVE_BYTES));
 }

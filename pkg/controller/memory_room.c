@@ -10,6 +10,8 @@
 #include <sys/param.h>
 
 #define ACCOUNT_SUFFIX "-stats"
+/* For the runtime to start a container, and then for an agent to record. */
+#define AGENT_BYTES (32 * MIB)
 /* Figures are taken at different moments, so those of a program that is starting do not add up. */
 #define SETTLED_MS (30 * SECOND_MS)
 
@@ -52,7 +54,12 @@ struct memory_room memory_room_of(const json_t *pod, const char *container, cons
     const json_t *target = json_at(figures, "containers", container);
     int64_t free_bytes = MIN(share - working_set(target),
                              pod_memory_limit(pod) - working_set(json_at(figures, "pod")));
-    return (struct memory_room){ MAX(share, 0), MAX(free_bytes, 0), json_time_at(target, "time") };
+    return (struct memory_room){
+        .share_bytes = MAX(share, 0),
+        .free_bytes = MAX(free_bytes, 0),
+        .needed_bytes = AGENT_BYTES + pod_memory_reserve(share),
+        .measured_ms = json_time_at(target, "time"),
+    };
 }
 
 static json_t *ask(struct controller *controller, const json_t *pod, bool is_optional)
@@ -77,17 +84,18 @@ bool memory_room_is_lacking(struct controller *controller, const json_t *pod, co
 {
     if (!pod_memory_limit(pod))
         return false;
-    if (pod_memory_share(pod, container) < MIN_ROOM_BYTES)
-        return true;
     json_auto_t *figures = ask(controller, pod, true);
-    return memory_room_of(pod, container, figures).free_bytes < MIN_ROOM_BYTES;
+    struct memory_room room = memory_room_of(pod, container, figures);
+    return room.free_bytes < room.needed_bytes;
 }
 
 void memory_room_tell_agent(json_t *agent, const json_t *status)
 {
     int64_t share = json_integer_at(status, "memory", "shareBytes");
-    if (share)
-        json_array_append_new(json_at(agent, "env"),
-                              json_pack("{ss so}", "name", AGENT_ENV_MEMORY_SHARE, "value",
-                                        json_textf("%" PRId64, share)));
+    if (!share)
+        return;
+    json_auto_t *variables = json_pack(
+        "[{ss so} {ss sO}]", "name", AGENT_ENV_MEMORY_SHARE, "value", json_textf("%" PRId64, share),
+        "name", AGENT_ENV_MEMORY_TARGET, "value", json_at(status, "target", "container"));
+    json_array_extend(json_at(agent, "env"), variables);
 }

@@ -5,13 +5,10 @@
 
 struct controller;
 
-/* For the runtime to start a container, and for an agent to record a small program and still keep
- * its distance from the limit. */
-#define MIN_ROOM_BYTES (48 * MIB)
-
 struct memory_room {
     int64_t share_bytes; /* for the target and the agent together */
     int64_t free_bytes;  /* of that share; all of it if there is no figure */
+    int64_t needed_bytes;
     int64_t measured_ms; /* 0 if the kubelet has no figure for the target */
 };
 

@@ -12,6 +12,8 @@ enum {
     CRITICAL_PERCENT = 85,
 };
 
+/* For a segment, and for growth between two checks of the room. */
+#define WORKING_BYTES (INT64_C(4) << 20)
 #define SPARE_DESCRIPTORS 1024
 /* cgroup v1 writes "no limit" as a huge number. */
 #define MAX_LIMIT_BYTES (UINT64_C(1) << 50)
@@ -55,20 +57,15 @@ static uint64_t cgroup_limit(void)
     return limit;
 }
 
-struct budget budget_new(uint64_t limit_bytes)
+struct budget budget_new(uint64_t limit_bytes, const struct shared_room *room)
 {
-    return (struct budget){ .limit_bytes = limit_bytes ? limit_bytes : cgroup_limit() };
+    return (struct budget){ .limit_bytes = limit_bytes ? limit_bytes : cgroup_limit(),
+                            .room = room };
 }
 
 uint64_t budget_used_bytes(void)
 {
-    char text[160];
-    if (!proc_read_thread_file(getpid(), gettid(), "statm", text, sizeof text))
-        return 0;
-    char *cursor = text + strcspn(text, " ");
-    uint64_t resident = strtoull(cursor, &cursor, 10);
-    uint64_t shared = strtoull(cursor, NULL, 10);
-    return resident > shared ? (resident - shared) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+    return proc_private_bytes(getpid());
 }
 
 enum pressure budget_pressure(const struct budget *budget, uint64_t used_bytes)
@@ -79,8 +76,18 @@ enum pressure budget_pressure(const struct budget *budget, uint64_t used_bytes)
                                                                      : PRESSURE_CRITICAL;
 }
 
+bool budget_lacks_room(const struct budget *budget, uint64_t bytes)
+{
+    int64_t spare = budget->room ? budget->room->spare_bytes - WORKING_BYTES : 0;
+    return budget->room && (spare < 0 || bytes > (uint64_t)spare);
+}
+
 bool budget_allows(struct budget *budget, uint64_t bytes)
 {
+    if (budget_lacks_room(budget, bytes)) {
+        budget->lacked_room = true;
+        return false;
+    }
     if (!budget->limit_bytes ||
         budget_pressure(budget, budget_used_bytes() + bytes) == PRESSURE_NONE)
         return true;

@@ -139,6 +139,17 @@ bool proc_stat_living(pid_t pid, struct proc_stat *out)
     return proc_stat_thread(pid, pid, out) && (!strchr("ZX", out->state) || out->thread_count > 1);
 }
 
+uint64_t proc_private_bytes(pid_t pid)
+{
+    char text[160];
+    if (!proc_read_thread_file(pid, pid, "statm", text, sizeof text))
+        return 0;
+    char *cursor = text + strcspn(text, " ");
+    uint64_t resident = strtoull(cursor, &cursor, 10);
+    uint64_t shared = strtoull(cursor, NULL, 10);
+    return resident > shared ? (resident - shared) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
 int64_t proc_start_wall_ms(const struct proc_stat *stat)
 {
     struct timespec uptime;

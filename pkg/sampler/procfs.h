@@ -57,6 +57,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *out);
 /* Fails for a process that has ended, reaped or not. */
 bool proc_stat_living(pid_t pid, struct proc_stat *out);
 bool proc_stat_thread(pid_t pid, pid_t tid, struct proc_stat *out);
+/* Its resident memory that no file backs. */
+uint64_t proc_private_bytes(pid_t pid);
 int64_t proc_start_wall_ms(const struct proc_stat *stat);
 
 /* Takes the next line off the text of a maps file, which it cuts up. */

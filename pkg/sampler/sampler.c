@@ -161,6 +161,20 @@ static void open_window(struct recording *recording)
         take_first_look(recording);
 }
 
+static bool is_giving_way(const struct recording *recording)
+{
+    return recording->config->room && recording->config->room->is_giving_way;
+}
+
+static const char *give_way(struct recording *recording)
+{
+    bool has_begun = recording->opened_ms != 0;
+    findings_add(recording->batch.findings, has_begun ? "AgentGaveWay" : "NoMemoryRoom",
+                 "The pod came near its memory limit, so recording %s.",
+                 has_begun ? "stopped early" : "did not begin");
+    return END_FAILED;
+}
+
 static const char *give_up_search(struct recording *recording, const char *end_reason)
 {
     const struct sampler_config *config = recording->config;
@@ -206,6 +220,8 @@ static const char *await_window(struct recording *recording)
     for (;;) {
         /* Read before the scan: the target's end may be what stops us, and the scan must see it. */
         bool is_stopped = cancel_is_set(config->stop);
+        if (is_giving_way(recording))
+            return give_way(recording);
         tracker_scan(&recording->tracker);
         struct census census = tracker_census(&recording->tracker);
         if (census.selected && !has_seen_target && census.first_start_ms > counts_from_ms)
@@ -242,7 +258,8 @@ static bool stay_within_memory(struct recording *recording)
 {
     struct budget *budget = &recording->budget;
     struct module_table *modules = recording->tracker.table.modules;
-    bool is_pressed = budget_pressure(budget, budget_used_bytes()) != PRESSURE_NONE;
+    bool is_pressed = budget_pressure(budget, budget_used_bytes()) != PRESSURE_NONE ||
+                      budget_lacks_room(budget, 0);
     if (is_pressed || module_table_needs_trim(modules)) {
         module_table_trim(modules, is_pressed);
         malloc_trim(0);
@@ -252,6 +269,11 @@ static bool stay_within_memory(struct recording *recording)
                      "Some frames have no names, to keep the sampler below its limit of %" PRIu64
                      " MiB.",
                      budget->limit_bytes >> 20);
+    if (TAKE_VALUE(budget->lacked_room, false))
+        json_object_set_new(
+            findings_add(recording->batch.findings, "SamplerMemoryLow",
+                         "Some frames have no names, as the pod is near its memory limit."),
+            "remedy", json_string(finding_rule("NoMemoryRoom")->remedy));
     if (!is_pressed || budget_pressure(budget, budget_used_bytes()) != PRESSURE_CRITICAL)
         return true;
     findings_add(recording->batch.findings, "CaptureLimitReached",
@@ -293,7 +315,7 @@ static const char *tick(struct recording *recording, int64_t now_ms, int64_t *sc
     if (target_has_ended(recording, now_ms))
         return END_TARGET_EXITED;
     if (is_stopped)
-        return END_STOPPED;
+        return is_giving_way(recording) ? give_way(recording) : END_STOPPED;
     if (!tracker->perf && !tracker->is_wall) {
         recording->awaits_python = true;
         if (tracker_reads_python(tracker))
@@ -323,6 +345,8 @@ static const char *sample_window(struct recording *recording, struct error *err)
     int64_t scanned_ms = -SCAN_FOR_DESCENDANTS_MS;
     for (const char *end_reason = NULL;;) {
         tracker_collect(&recording->tracker);
+        if (is_giving_way(recording))
+            return give_way(recording);
         int64_t now_ms = clock_monotonic_ms();
         if (now_ms >= ends_ms)
             return END_DURATION;
@@ -375,7 +399,7 @@ int sampler_record(const struct sampler_config *config, struct error *err)
     struct timespec cpu;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     struct recording recording = { .config = config,
-                                   .budget = budget_new(config->memory_limit_bytes),
+                                   .budget = budget_new(config->memory_limit_bytes, config->room),
                                    .began_ms = clock_monotonic_ms(),
                                    .cpu_reported_ns = cpu.tv_sec * SECOND_NS + cpu.tv_nsec };
     regex_t pattern;

@@ -4,6 +4,7 @@
 
 #include "api/options.h"
 #include "base/cancel.h"
+#include "sampler/budget.h"
 
 #include <sys/types.h>
 
@@ -21,8 +22,9 @@ struct sampler_config {
     /* When the capture was asked for, on the wall clock; 0 is now. The delay counts from then
      * or from the target's start, whichever is later, and the timeout from now. */
     int64_t requested_ms;
-    uint64_t memory_limit_bytes; /* to stay below; 0 is our cgroup's limit, if it has one */
-    const struct cancel *stop;   /* ends the window early, within 100 ms, keeping what it has */
+    uint64_t memory_limit_bytes;    /* to stay below; 0 is our cgroup's limit, if it has one */
+    const struct shared_room *room; /* optional */
+    const struct cancel *stop;      /* ends the window early, within 100 ms, keeping what it has */
 
     /* Optional. Once: a target that starts now will be seen, or else nothing can be sampled. */
     void (*on_armed)(void *context);

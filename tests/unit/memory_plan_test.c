@@ -12,6 +12,7 @@
 
 #include <cmocka.h>
 
+#define T0 "'1970-01-02T00:00:00Z'"
 #define LIMIT(size) "'resources':{'limits':{'memory':'" size "'}}"
 #define MAIN "{'name':'main'," LIMIT("200Mi") "}"
 #define PROXY "{'name':'proxy'," LIMIT("100Mi") "}"
@@ -153,6 +154,40 @@ static void the_kubelet_is_asked_only_about_a_pod_with_a_limit(void **state)
     json_decref(unlimited.status);
 }
 
+static void an_agent_that_left_for_memory_is_not_called_lost(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *exit, *recording, *findings;
+    } ends[] = {
+        { "'exitCode':75", "", "NoMemoryRoom" },
+        { "'exitCode':75", "'acceptedAt':" T0 ",'startedAt':" T0, "AgentGaveWay" },
+        { "'exitCode':137,'reason':'OOMKilled'", "'acceptedAt':" T0 ",'startedAt':" T0,
+          "AgentGaveWay" },
+        { "'exitCode':1", "'acceptedAt':" T0 ",'startedAt':" T0, "AgentLost" },
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(ends); i++) {
+        json_auto_t *capture =
+            document("{'metadata':{'name':'c','namespace':'ml'},'spec':{'podName':'p'},'status':{'"
+                     "admittedAt':" T0 ",'orderedAt':" T0 ",'agentGoneAt':" T0
+                     ",'agent':{'container':'a'},'recording':{%s}}}",
+                     ends[i].recording);
+        AUTO_FREE char *ended = xasprintf(
+            "{'status':{'ephemeralContainerStatuses':[{'name':'a','state':{'terminated':{%s}}}]}}",
+            ends[i].exit);
+        json_auto_t *pod = pod_with(ended);
+        struct capture_view view = {
+            .capture = capture,
+            .pod = pod,
+            .facts = &(struct namespace_facts){ "ml", "privileged" },
+            .settings = &(struct agent_settings){ 0 },
+            .now_ms = DAY_MS + 10 * SECOND_MS,
+        };
+        json_auto_t *status = capture_plan(&view).status;
+        assert_string_equal(finding_codes(status), ends[i].findings);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +195,7 @@ int main(void)
         cmocka_unit_test(the_share_leaves_out_what_the_agent_cannot_see),
         cmocka_unit_test(a_container_is_added_only_where_it_fits),
         cmocka_unit_test(the_kubelet_is_asked_only_about_a_pod_with_a_limit),
+        cmocka_unit_test(an_agent_that_left_for_memory_is_not_called_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

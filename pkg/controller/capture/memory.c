@@ -1,5 +1,7 @@
 #include "controller/capture/planner.h"
 
+#include "api/pod.h"
+#include "base/text.h"
 #include "controller/memory_room.h"
 #include "diagnose/finding.h"
 
@@ -66,7 +68,7 @@ static bool refuse(struct planner *planner, const struct memory_room *room)
                  "container %s has %s%" PRId64 " MiB left of the %" PRId64
                  " MiB that it would share with an agent, which needs %" PRId64 " MiB",
                  planner_target(planner), room->measured_ms ? "" : "at most ",
-                 room->free_bytes / MIB, room->share_bytes / MIB, MIN_ROOM_BYTES / MIB);
+                 room->free_bytes / MIB, room->share_bytes / MIB, room->needed_bytes / MIB);
     hold_back(planner);
     return planner_conclude(planner, false);
 }
@@ -96,7 +98,7 @@ bool plan_check_memory(struct planner *planner)
     if ((!planner->plan.add_agent && !planner->plan.add_scout) || !pod_memory_limit(planner->pod))
         return true;
     struct memory_room room = memory_room_of(planner->pod, planner_target(planner), view->memory);
-    if (pod_memory_share(planner->pod, planner_target(planner)) < MIN_ROOM_BYTES)
+    if (pod_memory_share(planner->pod, planner_target(planner)) < room.needed_bytes)
         return refuse(planner, &room);
     planner->plan.asks_memory = !view->memory;
     if (!view->memory)
@@ -104,7 +106,7 @@ bool plan_check_memory(struct planner *planner)
 
     int64_t asked_ms = json_time_at(planner->status, "admittedAt");
     const char *error = json_text_at(view->memory, "error");
-    bool fits = room.free_bytes >= MIN_ROOM_BYTES;
+    bool fits = room.free_bytes >= room.needed_bytes;
     bool is_fresh = room.measured_ms >= MAX(asked_ms, view->now_ms - FIGURE_LIFE_MS);
     if (fits && (is_fresh || is_ample(planner, &room) || (!error && starts_with_target(planner))))
         return record(planner, &room);
@@ -118,4 +120,25 @@ bool plan_check_memory(struct planner *planner)
     }
     return fits ? go_unchecked(planner, &room, error ? error : "the kubelet gave no new figure")
                 : refuse(planner, &room);
+}
+
+bool plan_check_agent_memory(struct planner *planner)
+{
+    const json_t *exit = planner_state(planner, planner_agent(planner), "terminated");
+    bool was_killed = text_equal(json_text_at(exit, "reason"), "OOMKilled");
+    const json_t *target = pod_container_status(planner->pod, planner_target(planner));
+    bool target_lives = json_at(target, "state", "running") &&
+                        json_integer_at(target, "restartCount") ==
+                            json_integer_at(planner->status, "target", "restarts");
+    if (planner_has_sidecar(planner) || !target_lives ||
+        (!was_killed && json_integer_at(exit, "exitCode") != AGENT_EXIT_GAVE_WAY))
+        return true;
+    if (!planner_is_past(planner, planner_note_time(planner, "agentGoneAt") + DRAIN_MS))
+        return false;
+    findings_add(planner->findings,
+                 planner_recorded_ms(planner, "startedAt") ? "AgentGaveWay" : "NoMemoryRoom",
+                 was_killed ? "memory ran out, and the kernel killed %s in place of the workload"
+                            : "the pod came near its memory limit, so %s left at once",
+                 planner_agent(planner));
+    return planner_conclude(planner, true);
 }

@@ -130,11 +130,13 @@ bool planner_await(struct planner *planner, const char *awaited)
 struct capture_plan capture_plan(const struct capture_view *view)
 {
     static bool (*const steps[])(struct planner *) = {
-        plan_read_options,     plan_heed_stop,         plan_bind_to_pod,      plan_describe_target,
-        plan_check_launcher,   plan_note_sidecar_wait, plan_check_entry,      plan_note_limits,
-        plan_note_memory,      plan_check_agent_start, plan_await_target,     plan_await_turn,
-        plan_choose_privilege, plan_choose_agent,      plan_follow_recording, plan_check_agent_end,
-        plan_await_node,       plan_give_order,        plan_await_acceptance, plan_check_deadline,
+        plan_read_options,       plan_heed_stop,        plan_bind_to_pod,
+        plan_describe_target,    plan_check_launcher,   plan_note_sidecar_wait,
+        plan_check_entry,        plan_note_limits,      plan_note_memory,
+        plan_check_agent_start,  plan_await_target,     plan_await_turn,
+        plan_choose_privilege,   plan_choose_agent,     plan_follow_recording,
+        plan_check_agent_memory, plan_check_agent_end,  plan_await_node,
+        plan_give_order,         plan_await_acceptance, plan_check_deadline,
     };
     struct planner planner = { .view = view,
                                .pod = view->pod,

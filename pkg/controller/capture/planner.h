@@ -40,6 +40,7 @@ bool plan_await_node(struct planner *planner);
 /* memory.c: whether the pod has room. The check follows every step, as any may add a container. */
 bool plan_note_memory(struct planner *planner);
 bool plan_check_memory(struct planner *planner);
+bool plan_check_agent_memory(struct planner *planner);
 /* follow.c: how it goes. */
 bool plan_follow_recording(struct planner *planner);
 bool plan_check_agent_start(struct planner *planner);

@@ -1,0 +1,54 @@
+"""The real agent beside a growing workload, in cgroups and with OOM scores as a kubelet sets them."""
+
+import os
+import subprocess
+
+import pytest
+
+from support import guest
+from support.memory_pod import BURSTABLE, GUARANTEED, LIMIT_MIB, command, outcome
+
+FULL = LIMIT_MIB - 2
+# An agent that believes in endless room leaves the choice to the kernel.
+UNAWARE = f"PODPROF_MEMORY_SHARE={1 << 40}"
+
+needs_cgroup_v1 = pytest.mark.skipif(
+    not os.access("/sys/fs/cgroup/memory", os.W_OK), reason="needs root and cgroup v1"
+)
+
+
+def run(*args, **options):
+    output = subprocess.check_output(command(*args, **options), shell=True, text=True, timeout=60)
+    return outcome(output)
+
+
+@needs_cgroup_v1
+def test_the_agent_leaves_when_the_workload_needs_its_memory():
+    assert run(BURSTABLE, 100, FULL, 30) == ("0", "75", "1000")
+
+
+@needs_cgroup_v1
+@pytest.mark.full
+def test_the_agent_stays_while_there_is_room():
+    assert run(BURSTABLE, 20, 90, 200) == ("0", "running", "1000")
+
+
+@pytest.mark.full
+@pytest.mark.skipif(bool(guest.unavailable()), reason=str(guest.unavailable()))
+def test_on_cgroup_v2_with_real_oom_scores():
+    cases = {
+        "enough room": (command(BURSTABLE, 20, 60, 20), "0", "running"),
+        "burstable": (command(BURSTABLE, 80, FULL, 10), "0", "75"),
+        "guaranteed": (command(GUARANTEED, 80, FULL, 10), "0", "75"),
+        "privileged": (command(BURSTABLE, 80, FULL, 10, privileged=True), "0", "75"),
+        "the kernel spares a guaranteed pod": (
+            command(GUARANTEED, 80, FULL, 0, UNAWARE),
+            "0",
+            "137",
+        ),
+        "but not a burstable one": (command(BURSTABLE, 80, FULL, 0, UNAWARE), "137", "running"),
+    }
+    result = guest.run("\n".join(f"{line}; echo ----" for line, _, _ in cases.values()))
+    assert result.returncode == 0, result.stdout
+    seen = dict(zip(cases, map(outcome, result.stdout.split("----\n")[:-1]), strict=True))
+    assert seen == {name: (*case[1:], "1000") for name, case in cases.items()}, result.stdout
