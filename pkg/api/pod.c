@@ -1,5 +1,6 @@
 #include "api/pod.h"
 
+#include "api/workload.h"
 #include "base/buffer.h"
 #include "base/text.h"
 
@@ -20,29 +21,80 @@ double quantity_value(const json_t *quantity)
                  : number;
 }
 
-static bool holds_gpu(const json_t *container)
+enum device {
+    DEVICE_NONE,
+    DEVICE_OTHER,
+    DEVICE_GPU,
+};
+
+/* Any accelerator comes by a claim, or as a resource with its vendor's domain in the name. */
+static enum device device_of(const json_t *container)
 {
+    bool has_other = json_array_size(json_at(container, "resources", "claims")) > 0;
     const char *resource;
     json_t *amount;
-    json_object_foreach(json_at(container, "resources", "limits"), resource, amount)
-        if ((strstr(resource, "gpu") || text_after(resource, "nvidia.com/mig-")) &&
-            quantity_value(amount) > 0)
+    json_object_foreach(json_at(container, "resources", "limits"), resource, amount) {
+        if (quantity_value(amount) <= 0)
+            continue;
+        if (strstr(resource, "gpu") || text_after(resource, "nvidia.com/mig-"))
+            return DEVICE_GPU;
+        has_other = has_other || strchr(resource, '/');
+    }
+    return has_other ? DEVICE_OTHER : DEVICE_NONE;
+}
+
+static bool has_key_in_domain(json_t *map, const char *word)
+{
+    AUTO_FREE char *wanted = xasprintf(".%s.", word);
+    const char *key;
+    json_t *value;
+    json_object_foreach(map, key, value) {
+        AUTO_FREE char *domain = xasprintf(".%.*s", (int)strcspn(key, "/"), key);
+        if (strchr(key, '/') && strstr(domain, wanted))
             return true;
+    }
     return false;
+}
+
+/* A mesh names its container after itself, and leaves a note on the pod: linkerd-proxy comes with
+ * linkerd.io/proxy-version. An application's own "auth-proxy" has no such note. */
+static bool is_mesh_proxy(const json_t *pod, const json_t *container)
+{
+    const char *name = json_text_at(container, "name");
+    const char *role = name ? strchr(name, '-') : NULL;
+    if (!text_equal(role, "-proxy") && !text_equal(role, "-sidecar") &&
+        !text_equal(role, "-dataplane"))
+        return false;
+    AUTO_FREE char *mesh = xstrndup(name, (size_t)(role - name));
+    return has_key_in_domain(json_at(pod, "metadata", "annotations"), mesh) ||
+           has_key_in_domain(json_at(pod, "metadata", "labels"), mesh);
+}
+
+/* A proxy's device does not count: network plugins give theirs to whichever container is first. */
+static int merit(const json_t *pod, const json_t *container)
+{
+    bool is_default = text_equal(
+        json_text_at(container, "name"),
+        json_text_at(pod, "metadata", "annotations", "kubectl.kubernetes.io/default-container"));
+    if (!is_default && is_mesh_proxy(pod, container))
+        return 0;
+    return 1 + 2 * (int)device_of(container) + is_default;
 }
 
 static const json_t *default_container(const json_t *pod)
 {
-    const json_t *containers = json_at(pod, "spec", "containers");
+    const json_t *best = NULL;
+    int best_merit = -1;
     size_t index;
     json_t *container;
-    json_array_foreach(containers, index, container)
-        if (holds_gpu(container))
-            return container;
-    container = json_find(
-        containers, "name",
-        json_text_at(pod, "metadata", "annotations", "kubectl.kubernetes.io/default-container"));
-    return container ? container : json_array_get(containers, 0);
+    json_array_foreach(json_at(pod, "spec", "containers"), index, container) {
+        int own = merit(pod, container);
+        if (own > best_merit) {
+            best = container;
+            best_merit = own;
+        }
+    }
+    return best;
 }
 
 static const json_t *named_container(const json_t *pod, const char *name)
@@ -133,52 +185,45 @@ enum qos_class pod_qos_class(const json_t *pod)
 
 bool pod_index(const json_t *pod, uint64_t *index)
 {
-    static const char *const keys[] = {
-        "batch.kubernetes.io/job-completion-index",
-        "training.kubeflow.org/replica-index",
-        "leaderworkerset.sigs.k8s.io/worker-index",
-        "apps.kubernetes.io/pod-index",
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
-        if (text_to_unsigned(json_text_at(pod, "metadata", "labels", keys[i]), UINT32_MAX, index) ||
-            text_to_unsigned(json_text_at(pod, "metadata", "annotations", keys[i]), UINT32_MAX,
-                             index))
-            return true;
-    return false;
+    int64_t shown = workload_place_shown(pod).index;
+    if (shown != INDEX_NONE)
+        *index = shown == INDEX_OUTSIDE ? UINT64_MAX : (uint64_t)shown;
+    return shown != INDEX_NONE;
 }
 
 bool pod_rank(const json_t *pod, const char *container, uint64_t *rank)
 {
-    const json_t *variables = json_at(pod_container_spec(pod, container), "env");
-    return text_to_unsigned(json_text_at(json_find(variables, "name", "RANK"), "value"), UINT32_MAX,
-                            rank) ||
-           pod_index(pod, rank);
+    int64_t found = place_rank_variable(pod_container_spec(pod, container));
+    if (found < 0)
+        found = workload_place_shown(pod).rank;
+    if (found >= 0)
+        *rank = (uint64_t)found;
+    return found >= 0;
+}
+
+const json_t *object_controller(const json_t *object)
+{
+    size_t index;
+    json_t *reference;
+    json_array_foreach(json_at(object, "metadata", "ownerReferences"), index, reference)
+        if (json_true_at(reference, "controller") && json_text_at(reference, "name"))
+            return reference;
+    return NULL;
 }
 
 char *pod_workload_name(const json_t *pod)
 {
-    static const char *const owner_labels[] = {
-        "jobset.sigs.k8s.io/jobset-name",
-        "training.kubeflow.org/job-name",
-        "leaderworkerset.sigs.k8s.io/name",
-        "ray.io/cluster",
-    };
-    const json_t *labels = json_at(pod, "metadata", "labels");
-    for (size_t i = 0; i < ARRAY_LENGTH(owner_labels); i++)
-        if (!text_is_empty(json_text_at(labels, owner_labels[i])))
-            return xstrdup(json_text_at(labels, owner_labels[i]));
-
-    size_t index;
-    json_t *owner;
-    json_array_foreach(json_at(pod, "metadata", "ownerReferences"), index, owner) {
-        const char *name = json_text_at(owner, "name");
-        if (!name || !json_true_at(owner, "controller"))
-            continue;
+    const char *name = workload_name_in_labels(pod);
+    if (name)
+        return xstrdup(name);
+    name = json_text_at(object_controller(pod), "name");
+    if (name) {
         /* A Deployment names its ReplicaSet after itself and this hash. */
         const char *dash = strrchr(name, '-');
-        bool hashed = dash && text_equal(dash + 1, json_text_at(labels, "pod-template-hash"));
-        return hashed ? xstrndup(name, (size_t)(dash - name)) : xstrdup(name);
+        const char *hash = json_text_at(pod, "metadata", "labels", "pod-template-hash");
+        return dash && text_equal(dash + 1, hash) ? xstrndup(name, (size_t)(dash - name))
+                                                  : xstrdup(name);
     }
-    const char *name = json_text_at(pod, "metadata", "name");
+    name = json_text_at(pod, "metadata", "name");
     return xstrdup(name ? name : "");
 }

@@ -12,7 +12,8 @@ enum qos_class {
 };
 
 /* The container that `wanted` names, which may be a sidecar. With "": the one with a GPU, else
- * kubectl's default, else the first. The error lists the names that would do. */
+ * with another device, else kubectl's default, else the first that is no mesh proxy. The error
+ * lists the names that would do. */
 int pod_choose_container(const json_t *pod, const char *wanted, const char **name,
                          struct error *err);
 /* Of an ordinary, init or ephemeral container. NULL before the kubelet has reported it. */
@@ -23,10 +24,13 @@ bool pod_has_ended(const json_t *pod);
 bool pod_has_address(const json_t *pod, const char *address);
 /* From its containers' resources; those of the pod as a whole are not looked at. */
 enum qos_class pod_qos_class(const json_t *pod);
-/* Its place in an indexed Job, a StatefulSet or the like. */
+/* Its place in an indexed Job, a StatefulSet or the like, as far as the pod shows it. A launcher
+ * beside numbered pods has UINT64_MAX, which no list of indexes holds. */
 bool pod_index(const json_t *pod, uint64_t *index);
-/* The RANK that the container's spec sets, else the pod's index. */
+/* The RANK that the container's spec sets, else the rank that the pod shows for certain. */
 bool pod_rank(const json_t *pod, const char *container, uint64_t *rank);
+/* Of a pod or any other object: the ownerReference of its controller, or NULL. */
+const json_t *object_controller(const json_t *object);
 /* The name of its top-level owner, as far as the pod itself tells, else its own. */
 char *pod_workload_name(const json_t *pod);
 

@@ -80,7 +80,8 @@ int workload_resolve(struct kube *kube, const char *namespace_name, const char *
                 continue;
             if (check_exists(kube, api, resource, namespace_name, name, err) < 0)
                 return -1;
-            *out = json_pack("{sO so}", "kind", json_at(resource, "kind"), "name", json_text(name));
+            *out = json_pack("{sO* sO so}", "apiVersion", json_at(list, "groupVersion"), "kind",
+                             json_at(resource, "kind"), "name", json_text(name));
             return 0;
         }
     }

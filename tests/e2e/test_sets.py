@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import owners, specs, wait
+from support import operators, owners, specs, wait
 from support.specs import UNTIL_TOLD
 from support.tenant import codes, phase, seconds
 
@@ -89,19 +89,25 @@ def test_a_stateful_set_is_one_set_and_a_replaced_pod_is_on_its_own(tenant):
 
 @pytest.mark.parametrize(
     "kind",
-    [pytest.param(k, marks=[] if k == "PyTorchJob" else [pytest.mark.full]) for k in owners.KINDS],
+    [
+        pytest.param(kind, marks=[] if kind == "PyTorchJob" else [pytest.mark.full])
+        for kind in ("PyTorchJob", "TFJob", "JobSet", "RayCluster", "LeaderWorkerSet")
+    ],
 )
 def test_each_attempt_of_a_custom_owner_is_one_set(tenant, cluster, kind):
-    owner = owners.install(cluster, kind)
+    template = tenant.pod("template", "/split 0.3", {"profile": "cpu"})
+    del template["apiVersion"], template["kind"], template["metadata"]["name"]
+    tenant.apply(owners.install(cluster, kind).named("job", template))
+    (owner,) = tenant.get(kind.lower())
 
-    def rank_pod(name):
-        return tenant.pod(name, "/split 0.3", {"profile": "cpu"}, labels={owner.label: "job"})
-
-    tenant.apply(owner.named("job", rank_pod("template")))
     for attempt in (1, 2):
         names = [f"try{attempt}-{index}" for index in (0, 1)]
-        for name in names:
-            tenant.create(rank_pod(name))
+        pods = operators.pods_of(owner, create=lambda made: made)
+        for name, pod in zip(names, pods, strict=True):
+            # The Jobs and StatefulSets between are not made, as they would make pods of their own.
+            del pod["metadata"]["ownerReferences"]
+            pod["metadata"]["name"] = name
+            tenant.create(pod)
         wait.until(lambda n=attempt: sum(map(has_ended, tenant.get("captureset"))) == n, "a set")
         for name in names:
             tenant.ended("pod", name)

@@ -81,7 +81,8 @@ def dump(server, *arguments, status=None, interrupt=False):
 def test_the_stacks_and_findings_are_printed_and_the_set_deleted(server, typed, kind):
     status = {"phase": "Succeeded", "verdict": "Rank 2.", "dump": DUMP, "findings": [FINDING]}
     spec, code, output, errors = dump(server, typed, status=status)
-    assert spec == {"workloadRef": {"kind": kind, "name": "a"}, "template": {"dump": True}}
+    reference = {"apiVersion": "v1" if kind == "Pod" else "example.com/v1", "kind": kind}
+    assert spec == {"workloadRef": {**reference, "name": "a"}, "template": {"dump": True}}
     assert (code, errors) == (0, "")
     assert output.startswith("Rank 2.\n\n=== Rank 2 in pod train-2\n")
     assert '"py [2J", HOLDS THE GIL\n      stuck (a.py:3)\n' in output

@@ -1,27 +1,48 @@
-"""Custom owners of two pods. No operator runs: the CRDs are bare, and tests make the pods."""
+"""Custom owners of two pods. No operator runs: the CRDs are bare, and support.operators makes
+what the operators would."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-KINDS = {
-    "PyTorchJob": (
-        "kubeflow.org/v1",
+VOLCANO = "batch.volcano.sh/v1alpha1"
+
+
+def _kubeflow(field, *roles, version="v1"):
+    replicas = 2 // len(roles)
+    return (
+        f"kubeflow.org/{version}",
         "training.kubeflow.org/job-name",
-        lambda t: {"pytorchReplicaSpecs": {r: {"template": t} for r in ("Master", "Worker")}},
+        lambda t: {field: {role: {"replicas": replicas, "template": t} for role in roles}},
+    )
+
+
+def _ray_cluster(template):
+    workers = {"groupName": "gpu", "replicas": 1, "template": template}
+    return {"headGroupSpec": {"template": template}, "workerGroupSpecs": [workers]}
+
+
+KINDS = {
+    "PyTorchJob": _kubeflow("pytorchReplicaSpecs", "Master", "Worker"),
+    "XGBoostJob": _kubeflow("xgbReplicaSpecs", "Master", "Worker"),
+    "TFJob": _kubeflow("tfReplicaSpecs", "Chief", "Worker"),
+    "JAXJob": _kubeflow("jaxReplicaSpecs", "Worker"),
+    "MPIJob": _kubeflow("mpiReplicaSpecs", "Launcher", "Worker", version="v2beta1"),
+    "TrainJob": (
+        "trainer.kubeflow.org/v1alpha1",
+        "jobset.sigs.k8s.io/jobset-name",
+        lambda t: {
+            "podTemplateOverrides": [{"targetJobs": [{"name": "node"}], "metadata": t["metadata"]}]
+        },
     ),
     "JobSet": (
         "jobset.x-k8s.io/v1alpha2",
         "jobset.sigs.k8s.io/jobset-name",
-        lambda t: {"replicatedJobs": [{"replicas": 2, "template": {"spec": {"template": t}}}]},
-    ),
-    "RayCluster": (
-        "ray.io/v1",
-        "ray.io/cluster",
         lambda t: {
-            "headGroupSpec": {"template": t},
-            "workerGroupSpecs": [{"replicas": 1, "template": t}],
+            "replicatedJobs": [{"name": "w", "replicas": 2, "template": {"spec": {"template": t}}}]
         },
     ),
+    "RayJob": ("ray.io/v1", "ray.io/cluster", lambda t: {"rayClusterSpec": _ray_cluster(t)}),
+    "RayCluster": ("ray.io/v1", "ray.io/cluster", _ray_cluster),
     "LeaderWorkerSet": (
         "leaderworkerset.x-k8s.io/v1",
         "leaderworkerset.sigs.k8s.io/name",

@@ -59,8 +59,8 @@ static void a_workload_tells_how_many_of_its_pods_ask_to_be_profiled(void **stat
         const char *kind, *before, *options, *after;
         size_t pods;
     } cases[] = {
-        { "Job", "{'parallelism':8,'completions':8,'template':", ",'podprof.dev/pods':'0, 4-9,'",
-          "}", 5 },
+        { "Job", "{'completionMode':'Indexed','parallelism':8,'completions':8,'template':",
+          ",'podprof.dev/pods':'0, 4-9,'", "}", 5 },
         { "Job", "{'parallelism':8,'completions':3,'template':", "", "}", 3 },
         { "PyTorchJob",
           "{'pytorchReplicaSpecs':{'Master':{'template':{}},'Worker':{'replicas':7,'template':", "",
@@ -71,16 +71,17 @@ static void a_workload_tells_how_many_of_its_pods_ask_to_be_profiled(void **stat
         { "RayCluster", "{'workerGroupSpecs':[{'replicas':2,'numOfHosts':2,'template':", "", "}]}",
           4 },
         { "LeaderWorkerSet", "{'replicas':3,'leaderWorkerTemplate':{'size':4,'workerTemplate':",
-          ",'podprof.dev/pods':'0'", "}}", 3 },
+          ",'podprof.dev/pods':'0'", "}}", 1 },
         { "StatefulSet", "{'replicas':2,'template':", ",'podprof.dev/trigger':'other'", "}", 0 },
     };
     struct options options = options_default();
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         json_auto_t *owner =
             document("{'spec':%s" ASKS "%s}", cases[i].before, cases[i].options, cases[i].after);
-        assert_int_equal(
-            workload_expected_pods(workload_kind_named(cases[i].kind), owner, &options, true),
-            cases[i].pods);
+        json_auto_t *reference = document("{'kind':'%s'}", cases[i].kind);
+        AUTO_WORKLOAD struct workload workload =
+            workload_read(workload_kind_of_reference(reference), owner);
+        assert_int_equal(workload_expected_pods(&workload, NULL, &options, true), cases[i].pods);
     }
 }
 

@@ -47,7 +47,7 @@ trigger:
   description: Any value starts a manual capture.
   x-kubernetes-int-or-string: true
 container:
-  description: By default the one with a GPU, else kubectl's default container, else the first.
+  description: By default the one with a GPU or another device, else kubectl's default container, else the first that is no mesh proxy.
   type: string
   maxLength: 63
 process:
@@ -125,7 +125,7 @@ workloadRef:
   type: object
   required: [kind, name]
   properties:
-    apiVersion: {type: string}
+    apiVersion: {type: string, description: "Tells kinds of one name apart, such as batch/v1's Job and Volcano's."}
     kind: {type: string, maxLength: 63}
     name: {type: string, maxLength: 253, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
 minPods:

@@ -6,6 +6,8 @@ metadata:
   name: {{ $name }}
   labels:
     {{- include "podprof.labels" . | nindent 4 }}
+  {{- /* AKS rewrites the namespaceSelector of a webhook that lacks this, and the next apply conflicts. */}}
+  annotations: {{ toJson (merge (dict) (.Values.webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true")) }}
 webhooks:
   - name: inject.podprof.dev
     admissionReviewVersions: [v1]
@@ -26,9 +28,17 @@ webhooks:
         apiVersions: [v1]
         resources: [deployments, statefulsets, daemonsets, replicasets]
         operations: [CREATE, UPDATE]
-      - apiGroups: [jobset.x-k8s.io, kubeflow.org, ray.io, leaderworkerset.x-k8s.io]
+      - apiGroups: [jobset.x-k8s.io, leaderworkerset.x-k8s.io, ray.io, trainer.kubeflow.org]
         apiVersions: ["*"]
-        resources: [jobsets, pytorchjobs, rayclusters, leaderworkersets]
+        resources: [jobsets, leaderworkersets, rayclusters, rayjobs, trainjobs]
+        operations: [CREATE, UPDATE]
+      - apiGroups: [kubeflow.org]
+        apiVersions: ["*"]
+        resources: [pytorchjobs, tfjobs, mpijobs, jaxjobs, xgboostjobs]
+        operations: [CREATE, UPDATE]
+      - apiGroups: [batch.volcano.sh]
+        apiVersions: ["*"]
+        resources: [jobs]
         operations: [CREATE, UPDATE]
     matchConditions:
       # The object itself and, for an owner, each template in it.
@@ -38,14 +48,21 @@ webhooks:
           [object, ?object.?spec.?template, ?object.?spec.?jobTemplate,
           ?object.?spec.?jobTemplate.?spec.?template, ?object.?spec.?headGroupSpec.?template,
           ?object.?spec.?leaderWorkerTemplate.?leaderTemplate,
-          ?object.?spec.?leaderWorkerTemplate.?workerTemplate] +
-          object.?spec.?workerGroupSpecs.orValue([]).map(group, group.template) +
-          object.?spec.?replicatedJobs.orValue([]).map(job, job.template) +
-          object.?spec.?replicatedJobs.orValue([]).map(job, job.template.spec.template) +
-          object.?spec.?pytorchReplicaSpecs.orValue({}).map(role, object.spec.pytorchReplicaSpecs[role].template)
+          ?object.?spec.?leaderWorkerTemplate.?workerTemplate, ?object.?spec.?submitterPodTemplate,
+          ?object.?spec.?rayClusterSpec.?headGroupSpec.?template, dyn({'metadata': object.?spec.orValue({})})] +
+          object.?spec.?podTemplateOverrides.orValue([]) +
+          (object.?spec.?workerGroupSpecs.orValue([]) + object.?spec.?rayClusterSpec.?workerGroupSpecs.orValue([]) +
+          object.?spec.?tasks.orValue([]) + object.?spec.?replicatedJobs.orValue([])).map(group, group.?template.orValue({})) +
+          object.?spec.?replicatedJobs.orValue([]).map(job, job.?template.?spec.?template.orValue({}))
+          {{- range list "pytorch" "tf" "mpi" "jax" "xgb" }} +
+          object.?spec.?{{ . }}ReplicaSpecs.orValue({}).map(role, object.spec.{{ . }}ReplicaSpecs[role].?template.orValue({}))
+          {{- end }}
           ).exists(part,
           part.?metadata.?annotations.orValue({}).exists(key, key.matches('(?i)^podprof([./]|$)')) ||
-          'podprof.dev/profile' in part.?metadata.?labels.orValue({}))
+          'podprof.dev/profile' in part.?metadata.?labels.orValue({})) ||
+          object.?spec.?runtimePatches.orValue([]).exists(patch,
+          patch.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.orValue([]).exists(job,
+          job.?template.?spec.?template.?metadata.?annotations.orValue({}).exists(key, key.matches('(?i)^podprof([./]|$)'))))
       # Such as a Deployment's ReplicaSet, which has copies of its annotations.
       - name: not-made-by-a-controller
         expression: >-

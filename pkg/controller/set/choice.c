@@ -5,10 +5,10 @@
 #include "api/capture_set.h"
 #include "api/duration.h"
 #include "api/nsys_pod.h"
+#include "api/owners.h"
 #include "api/pod.h"
 #include "api/resources.h"
 #include "api/selector.h"
-#include "api/workload.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
@@ -28,7 +28,8 @@ struct search {
     struct controller *controller;
     struct pod_choice *choice;
     const json_t *reference; /* spec.workloadRef, if only the pods' owners can tell */
-    json_t *namespaces;      /* the names selected, as keys; NULL is the query's own */
+    struct workload workload;
+    json_t *namespaces; /* the names selected, as keys; NULL is the query's own */
     struct buffer labels;
     struct buffer namespace_labels;
     struct options options;
@@ -52,11 +53,13 @@ size_t pod_quota(const json_t *value, size_t total, size_t fallback)
 
 static bool belongs_to(const json_t *pod, const json_t *reference)
 {
-    const char *name = json_text_at(reference, "name");
-    const char *kind = json_text_at(reference, "kind");
-    const char *found =
-        json_text_at(json_find(json_at(pod, "metadata", "ownerReferences"), "name", name), "kind");
-    return found && kind && strcasecmp(found, kind) == 0;
+    size_t index;
+    json_t *owner;
+    json_array_foreach(json_at(pod, "metadata", "ownerReferences"), index, owner)
+        if (json_equal(json_at(owner, "name"), json_at(reference, "name")) &&
+            workload_kinds_match(owner, reference))
+            return true;
+    return false;
 }
 
 static bool opts_out(const json_t *pod)
@@ -101,9 +104,9 @@ static void consider(void *context, json_t *pod)
 {
     struct search *search = context;
     struct pod_choice *choice = search->choice;
-    uint64_t index = 0;
     if (json_at(pod, "metadata", "deletionTimestamp") ||
         (search->reference && !belongs_to(pod, search->reference)) ||
+        !workload_counts_pod(&search->workload, pod) ||
         (search->namespaces &&
          !json_at(search->namespaces, json_text_at(pod, "metadata", "namespace"))))
         return;
@@ -113,7 +116,8 @@ static void consider(void *context, json_t *pod)
             add_candidate(search, pod);
         return;
     }
-    if (pod_index(pod, &index) && !options_select_index(&search->options, index))
+    int64_t index = workload_place(&search->workload, pod).index;
+    if (index != INDEX_NONE && !options_select_index(&search->options, (uint64_t)index))
         return;
     if (pod_has_ended(pod) || opts_out(pod)) {
         choice->settled++;
@@ -163,28 +167,24 @@ static int select_namespaces(struct search *search, struct resource_query *pods,
     return resource_list(search->controller->kube, &query, note_namespace, search->namespaces, err);
 }
 
-static int select_workload(struct search *search, const json_t *reference,
-                           const char *namespace_name, struct error *err)
+static int select_workload(struct search *search, const json_t *spec, const char *namespace_name,
+                           struct error *err)
 {
-    const struct workload_kind *kind = workload_kind_named(json_text_at(reference, "kind"));
-    const char *name = json_text_at(reference, "name");
-    if (!kind) {
-        search->reference = reference;
-        return 0;
-    }
-    json_auto_t *owner = NULL;
-    if (resource_find(search->controller->kube, &kind->resource, namespace_name, name, NULL, &owner,
-                      err) < 0)
+    struct referred_workload found;
+    if (owners_find_workload(search->controller->kube, namespace_name, json_at(spec, "workloadRef"),
+                             &found, err) < 0)
         return -1;
     struct pod_choice *choice = search->choice;
-    choice->owner_missing = !owner;
-    choice->owner_ended = workload_has_ended(owner);
-    choice->suspended = workload_is_suspended(owner) && !choice->owner_ended;
-    if (!owner)
+    search->workload = found.workload;
+    choice->owner_missing = found.is_missing;
+    choice->owner_ended = found.has_ended;
+    choice->suspended = found.is_suspended;
+    if (!search->workload.kind)
         return 0;
     choice->expected =
-        workload_expected_pods(kind, owner, &search->options, search->from_annotations);
-    return workload_select_pods(kind, owner, &search->labels, err);
+        workload_expected_pods(&search->workload, json_at(spec, "selector", "matchLabels"),
+                               &search->options, search->from_annotations);
+    return workload_select_pods(&search->workload, &search->labels, err);
 }
 
 static bool is_schedule(const json_t *owner)
@@ -233,6 +233,7 @@ static void end_search(struct search *search)
     for (size_t i = 0; search->choice && i < search->choice->eligible; i++)
         free(search->candidates[i].key);
     free(search->candidates);
+    workload_free(&search->workload);
     json_decref(search->namespaces);
     buffer_free(&search->labels);
     buffer_free(&search->namespace_labels);
@@ -245,14 +246,18 @@ static int find_candidates(struct search *search, const json_t *spec, const char
     if (json_at(spec, "namespaceSelector") && select_namespaces(search, &query, err) < 0)
         return -1;
     const json_t *reference = json_at(spec, "workloadRef");
-    const char *kind = json_text_at(reference, "kind");
-    AUTO_FREE char *one_pod = kind && strcasecmp(kind, "Pod") == 0
-                                  ? xasprintf("metadata.name=%s", json_text_at(reference, "name"))
-                                  : NULL;
-    if (reference && !one_pod && select_workload(search, reference, namespace_name, err) < 0)
-        return -1;
-    if (search->choice->owner_missing)
-        return 0;
+    json_auto_t *pod_kind = json_pack("{ss ss}", "apiVersion", "v1", "kind", "Pod");
+    AUTO_FREE char *one_pod = NULL;
+    if (workload_kinds_match(reference, pod_kind)) {
+        one_pod = xasprintf("metadata.name=%s", json_text_at(reference, "name"));
+    } else if (!workload_kind_of_reference(reference)) {
+        search->reference = reference;
+    } else {
+        if (select_workload(search, spec, namespace_name, err) < 0)
+            return -1;
+        if (!search->workload.kind)
+            return 0;
+    }
     query.labels = search->labels.data;
     query.fields = one_pod;
     return resource_list(search->controller->kube, &query, consider, search, err);

@@ -8,19 +8,21 @@
 
 struct job {
     struct kube *kube;
-    const struct workload_kind *kind;
-    const json_t *owner;
+    struct workload workload;
     const struct options *options;
     const char *namespace_name;
     const char *attempt; /* the value of the kind's attempt label, or NULL */
+    const char *copy;    /* and of its copy label */
 };
 
 static char *set_name(const struct job *job, unsigned ordinal)
 {
-    AUTO_FREE char *seed = xasprintf("%s/%s/%u/%s/%s", json_text_at(job->owner, "metadata", "uid"),
-                                     job->attempt ? job->attempt : "", ordinal,
-                                     profiler_name(job->options->profiler), job->options->trigger);
-    return capture_name_from(json_text_at(job->owner, "metadata", "name"), seed);
+    const json_t *metadata = json_at(job->workload.owner, "metadata");
+    AUTO_FREE char *seed =
+        xasprintf("%s/%s/%u/%s/%s%s%s", json_text_at(metadata, "uid"),
+                  job->attempt ? job->attempt : "", ordinal, profiler_name(job->options->profiler),
+                  job->options->trigger, job->copy ? "/" : "", job->copy ? job->copy : "");
+    return capture_name_from(json_text_at(metadata, "name"), seed);
 }
 
 /* `*ordinal` is that of the first set that is not there. */
@@ -56,8 +58,10 @@ static int attempt_goes_on(const struct job *job, const json_t *set, bool *goes_
                            struct error *err)
 {
     AUTO_BUFFER struct buffer labels = { 0 };
-    if (workload_select_pods(job->kind, job->owner, &labels, err) < 0)
+    if (workload_select_pods(&job->workload, &labels, err) < 0)
         return -1;
+    if (job->copy)
+        selector_append_label(&labels, job->workload.kind->copy_label, job->copy);
     int64_t gathered_ms = json_time_at(set, "status", "gatheredAt");
     struct survivors survivors = { gathered_ms ? gathered_ms : capture_ended_ms(set) };
     struct resource_query query = { &pod_resource, job->namespace_name, labels.data,
@@ -73,16 +77,21 @@ static json_t *new_set(const struct job *job, unsigned ordinal)
     json_t *template = options_to_spec(job->options);
     /* Each role of a job has its own. */
     json_object_del(template, "container");
-    json_t *spec = json_pack("{s{ss sO} so}", "workloadRef", "kind", job->kind->kind, "name",
-                             json_at(job->owner, "metadata", "name"), "template", template);
+    const struct workload_kind *kind = job->workload.kind;
+    const json_t *metadata = json_at(job->workload.owner, "metadata");
+    json_t *spec =
+        json_pack("{s{ss ss sO} so}", "workloadRef", "apiVersion", workload_api_version(kind),
+                  "kind", kind->kind, "name", json_at(metadata, "name"), "template", template);
+    json_auto_t *labels = json_object();
     if (job->attempt)
-        json_object_set_new(
-            spec, "selector",
-            json_pack("{s{ss}}", "matchLabels", job->kind->attempt_label, job->attempt));
+        json_object_set_new(labels, kind->attempt_label, json_string(job->attempt));
+    if (job->copy)
+        json_object_set_new(labels, kind->copy_label, json_string(job->copy));
+    if (json_object_size(labels))
+        json_object_set_new(spec, "selector", json_pack("{sO}", "matchLabels", labels));
     /* It has no owner, so that it outlives the job. */
     json_t *set = capture_object_new(SET_KIND, job->namespace_name, name, spec);
-    json_object_set(json_at(set, "metadata", "labels"), LABEL_OWNER_UID,
-                    json_at(job->owner, "metadata", "uid"));
+    json_object_set(json_at(set, "metadata", "labels"), LABEL_OWNER_UID, json_at(metadata, "uid"));
     return set;
 }
 
@@ -112,21 +121,26 @@ int set_join(struct kube *kube, const json_t *pod, const struct options *options
              struct error *err)
 {
     const char *name = NULL;
+    const struct workload_kind *kind = workload_of_rank(pod, &name);
+    const char *namespace_name = json_text_at(pod, "metadata", "namespace");
+    json_auto_t *owner = NULL;
+    if (kind && resource_find(kube, &kind->resource, namespace_name, name, NULL, &owner, err) < 0)
+        return -1;
+    if (!owner)
+        return 0;
+    const json_t *labels = json_at(pod, "metadata", "labels");
+    AUTO_WORKLOAD struct workload workload = workload_read(kind, owner);
+    /* A stage's first pod can come before the status that opens the stage. */
+    if (workload_counts_pod(&workload, pod) &&
+        workload_expected_pods(&workload, labels, options, true) < 2)
+        return 0;
     struct job job = {
         .kube = kube,
-        .kind = workload_of_rank(pod, &name),
+        .workload = workload,
         .options = options,
-        .namespace_name = json_text_at(pod, "metadata", "namespace"),
+        .namespace_name = namespace_name,
+        .attempt = kind->attempt_label ? json_text_at(labels, kind->attempt_label) : NULL,
+        .copy = kind->copy_label ? json_text_at(labels, kind->copy_label) : NULL,
     };
-    json_auto_t *owner = NULL;
-    if (!job.kind)
-        return 0;
-    if (resource_find(kube, &job.kind->resource, job.namespace_name, name, NULL, &owner, err) < 0)
-        return -1;
-    if (!owner || workload_expected_pods(job.kind, owner, options, true) < 2)
-        return 0;
-    job.owner = owner;
-    if (job.kind->attempt_label)
-        job.attempt = json_text_at(pod, "metadata", "labels", job.kind->attempt_label);
     return join(&job, capture, err);
 }

@@ -16,6 +16,13 @@ PLACES = {
     "ReplicaSet": "spec.template",
     "JobSet": "spec.replicatedJobs[].template.spec.template",
     "PyTorchJob": "spec.pytorchReplicaSpecs.ROLE.template",
+    "XGBoostJob": "spec.xgbReplicaSpecs.ROLE.template",
+    "TFJob": "spec.tfReplicaSpecs.ROLE.template",
+    "JAXJob": "spec.jaxReplicaSpecs.ROLE.template",
+    "MPIJob": "spec.mpiReplicaSpecs.ROLE.template",
+    "TrainJob": "the pod template of its runtime or its runtimePatches, or in "
+    "spec.podTemplateOverrides[]",
+    "RayJob": "spec.rayClusterSpec.workerGroupSpecs[].template",
     "RayCluster": "spec.workerGroupSpecs[].template",
     "LeaderWorkerSet": "spec.leaderWorkerTemplate.workerTemplate",
 }
@@ -86,6 +93,18 @@ def test_on_the_template_of_a_job_it_is_one_level_too_high(api):
     for manifest in (cron_job, job_set):
         (warning,) = warnings(api, manifest)
         assert f"put it in {PLACES[manifest['kind']]}.metadata" in warning
+
+
+def test_a_train_job_has_two_more_places_for_annotations(api):
+    for_job_set, patched = owner("TrainJob"), owner("TrainJob")
+    for_job_set["spec"]["annotations"] = CPU
+    pod = {"metadata": {"annotations": {**CPU, "podprof.dev/delay": "x"}}}
+    job_set = {"replicatedJobs": [{"name": "node", "template": {"spec": {"template": pod}}}]}
+    patch = {"manager": "me", "trainingRuntimeSpec": {"template": {"spec": job_set}}}
+    patched["spec"] = {"runtimePatches": [patch]}
+
+    assert "no effect on the JobSet itself" in warnings(api, for_job_set)[0]
+    assert [warning.split(":")[0] for warning in warnings(api, patched)] == ["podprof.dev/delay"]
 
 
 @pytest.mark.parametrize(
