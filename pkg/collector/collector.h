@@ -23,6 +23,9 @@ struct collector {
     int64_t capture_quota_bytes;
     bool check_address;
     atomic_uint_fast64_t *received_bytes;
+    /* Fails while a move to a bucket has yet to bring this Capture's files. */
+    int (*await_move)(void *context, const json_t *capture, struct error *err);
+    void *move_context;
 };
 
 extern const struct http_route collector_routes[];

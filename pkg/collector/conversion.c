@@ -64,7 +64,9 @@ int collector_list_raw(const struct collector *collector, const json_t *capture,
 {
     AUTO_FREE char *raw = raw_folder(capture);
     json_auto_t *found = json_object();
-    if (store_list(collector->store, raw, note_file, found, err) < 0)
+    /* A Job that began before a move would take a part of the files for all of them. */
+    if (collector->await_move(collector->move_context, capture, err) < 0 ||
+        store_list(collector->store, raw, note_file, found, err) < 0)
         return as_transient(err);
     *sizes = TAKE(found);
     return 0;

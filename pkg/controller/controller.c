@@ -8,6 +8,7 @@
 #include "controller/conversion/conversion.h"
 #include "controller/election.h"
 #include "controller/queues.h"
+#include "controller/reports/move.h"
 #include "controller/reports/reports.h"
 #include "controller/watches.h"
 
@@ -81,6 +82,12 @@ static int learn_own_address(struct lifetime *life, struct error *err)
     return 0;
 }
 
+static int await_move(void *context, const json_t *capture, struct error *err)
+{
+    const struct controller *controller = context;
+    return move_await(controller->config, controller->kube, capture, err);
+}
+
 /* Returns false if told to stop first. */
 static bool await_identity(struct lifetime *life)
 {
@@ -109,6 +116,8 @@ static bool await_identity(struct lifetime *life)
         .capture_quota_bytes = controller->config->capture_quota_bytes,
         .check_address = controller->config->check_address,
         .received_bytes = metrics_received_bytes(controller->metrics),
+        .await_move = await_move,
+        .move_context = controller,
     };
     return true;
 }

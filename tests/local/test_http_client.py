@@ -2,7 +2,9 @@
 
 import errno
 import signal
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -81,6 +83,35 @@ def test_cancelling_ends_a_wait(client, server):
     wait.until(server.seen, "the request")
     client.process.send_signal(signal.SIGUSR1)
     assert failure(client.answer).code == errno.ECANCELED
+
+
+def client_without_dns(folder, seconds):
+    """Each of its name look-ups fails after that long."""
+    source = f"unsigned sleep(unsigned); int getaddrinfo() {{ sleep({seconds}); return -3; }}"
+    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "resolver.so"]
+    subprocess.run(compiler, input=source, text=True, check=True)
+    # The look-up that a cancelled call leaves behind is not freed.
+    sanitizer = "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"
+    return LineDriver("http_client", {}, ["env", f"LD_PRELOAD={folder}/resolver.so", sanitizer])
+
+
+def threads(client):
+    return len(list(Path(f"/proc/{client.process.pid}/task").iterdir()))
+
+
+def test_look_ups_do_not_pile_up_while_dns_is_down(tmp_path):
+    with client_without_dns(tmp_path, 1) as client:
+        for _ in range(2):
+            error = failure(client.call, url="http://store.invalid", timeout_ms=20)
+            assert threads(client) == 1 and error.code == errno.EHOSTUNREACH
+
+
+def test_cancelling_does_not_wait_for_a_look_up(tmp_path):
+    with client_without_dns(tmp_path, 600) as client:
+        client.send(url="http://store.invalid")
+        wait.until(lambda: threads(client) == 2, "the look-up")
+        client.process.send_signal(signal.SIGUSR1)
+        assert failure(client.answer).code == errno.ECANCELED
 
 
 def test_an_answer_before_the_end_of_the_body_is_delivered(client, server):

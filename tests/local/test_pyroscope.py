@@ -28,6 +28,7 @@ def controller(tmp_path_factory, tmp_path, pyroscope):
     with ApiServer(tmp_path_factory.mktemp("api")) as server:
         config = local_controller.install(server)
         config["pyroscope"] = {"url": pyroscope.endpoint + "/", "tenant": "team"}
+        config["pyroscope"]["secret"] = {"folder": str(server.folder)}
         keys = {"PYROSCOPE_USER": "user", "PYROSCOPE_PASSWORD": "password\n"}
         command = [BUILD / "bin/podprof-controller", "--config", server.folder / "config.json"]
         with (
@@ -90,3 +91,9 @@ def test_a_profile_is_pushed_and_a_failure_is_only_an_event(controller, pyroscop
     (event,) = [event for event in events if event["reason"] == "PyroscopePushFailed"]
     assert event["involvedObject"]["name"] == "refused"
     assert "HTTP 401: wrong tenant for *** in Basic ***" in event["message"]
+
+    (controller.server.folder / "PYROSCOPE_PASSWORD").write_text("a-new-token")
+    pyroscope.inject(accept)
+    record(controller, "later")
+    (headers,) = wait.until(lambda: pyroscope.seen("POST .*later"), "a push with the new key")
+    assert headers["Authorization"] == "Bearer a-new-token"

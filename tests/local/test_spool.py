@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support import local_controller, minio, wait
+from support import agent_calls, local_controller, minio, wait
 from support.apiserver import ApiServer, missing_programs
 from support.fault_proxy import FaultProxy, s3_error
 from support.local_controller import HOST, OURS, PODS
@@ -200,6 +200,7 @@ def test_a_capture_from_before_a_move_waits_until_the_volume_is_copied(site, tmp
     volume = {**site.config["volume"], "url": f"file://{tmp_path}/volume"}
     monkeypatch.setitem(site.config, "volume", volume)
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim["volumeName"] = "bound"
     site.api.request("POST", CLAIMS, {"metadata": {"name": volume["claim"]}, "spec": claim})
     mount = {"name": "reports", "persistentVolumeClaim": {"claimName": volume["claim"]}}
     site.add_pod("old", {"app.kubernetes.io/name": "podprof"}, volumes=[mount])
@@ -207,6 +208,8 @@ def test_a_capture_from_before_a_move_waits_until_the_volume_is_copied(site, tmp
         session, order = controller.start_capture("moved")
         report(controller, session, order, "accepted")
         assert put(controller, session, order, "segments/0", b"first") == 200
+        agent_calls.record_with_nsys(controller, "traced")
+        ticket = wait.until(lambda: agent_calls.tickets(controller).get("default/traced"), "a Job")
     earlier = "default/earlier/20260101T000000Z-earlier-0123abcd"
     (tmp_path / "volume" / earlier).mkdir(parents=True)
     for name in ("manifest.json", "summary.json"):
@@ -216,6 +219,7 @@ def test_a_capture_from_before_a_move_waits_until_the_volume_is_copied(site, tmp
     with site.controller(secret=site.mount_keys(tmp_path / "keys")) as controller:
         assert put(controller, session, order, "segments/1", b"second") == 200
         report(controller, session, order, "ended")
+        assert controller.call("GET", "/v1/conversion/raw", b"", ticket)[0] == 503
         command = [*program, f"--kubeconfig={site.api.kubeconfig}", "move"]
         with subprocess.Popen(command, stderr=subprocess.PIPE) as mover:
             try:
@@ -227,6 +231,7 @@ def test_a_capture_from_before_a_move_waits_until_the_volume_is_copied(site, tmp
             finally:
                 mover.kill()
         wait.until(lambda: site.proxy.seen("GET .*/moved/.*segment"), "the conversion to begin")
+        assert "000000.qdstrm" in controller.call("GET", "/v1/conversion/raw", b"", ticket)[1]
 
     assert site.raw("moved") == [b"first", b"second"]
     written = [line for line, *_ in site.proxy.exchanges if "PUT" in line and earlier in line]

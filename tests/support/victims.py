@@ -88,5 +88,6 @@ def settled_reports(tenant, timeout=240):
 
     wait.until(has_settled, "every Capture to end", timeout, interval=0.5)
     assert not tenant.release.bucket.unfinished_uploads()
-    wait.until(lambda: not tenant.cluster.get("job", None, release.NAMESPACE), "no Job")
+    conversions = ("job", None, release.NAMESPACE, "podprof.dev/conversion")
+    wait.until(lambda: not tenant.cluster.get(*conversions), "no conversion Job")
     return tenant.stored_reports()

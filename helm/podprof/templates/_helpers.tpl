@@ -35,7 +35,7 @@ metadata:
 {{- $move = "auto" -}}
 {{- else if eq $move "auto" -}}
 {{- $claim := lookup "v1" "PersistentVolumeClaim" .Release.Namespace (printf "%s-reports" (include "podprof.name" .)) -}}
-{{- if and $claim (not (dig "metadata" "deletionTimestamp" "" $claim)) (not (dig "metadata" "annotations" "podprof.dev/moved-to" "" $claim)) -}}
+{{- if and (dig "spec" "volumeName" "" $claim) (not (dig "metadata" "deletionTimestamp" "" $claim)) (not (dig "metadata" "annotations" "podprof.dev/moved-to" "" $claim)) -}}
 {{- $move = "true" -}}
 {{- end -}}
 {{- end -}}

@@ -23,7 +23,7 @@ spec:
   backoffLimit: 1000
   {{- /* Its pod keeps the claim from being deleted. A GitOps tool would only make it again. */}}
   {{- if ne (dig "volume" "move" "auto" .Values.storage | toString) "true" }}
-  ttlSecondsAfterFinished: 10
+  ttlSecondsAfterFinished: 3600
   {{- end }}
   template:
     {{- $pod | nindent 4 }}

@@ -42,9 +42,11 @@ static int find_claim(const struct controller_config *config, struct kube *kube,
                          claim, err);
 }
 
+/* A claim that was never bound, as in a cluster with no storage class, holds nothing. */
 static bool awaits_move(const struct controller_config *config, const json_t *claim)
 {
-    return claim && !note_of(claim, MOVED_TO) &&
+    return json_at(claim, "spec", "volumeName") &&
+           !json_at(claim, "metadata", "deletionTimestamp") && !note_of(claim, MOVED_TO) &&
            !text_equal(json_text_at(config->document, "volume", "move"), "false");
 }
 
