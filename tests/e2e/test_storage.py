@@ -7,7 +7,7 @@ import pytest
 
 from support import wait
 from support.release import NAMESPACE
-from support.tenant import codes, seconds, window
+from support.tenant import codes, seconds
 from support.victims import Victim
 
 pytestmark = pytest.mark.full
@@ -43,29 +43,30 @@ def wrong_key(release):
         release.cluster.apply(secret, namespace=NAMESPACE)
 
 
-def held_capture(tenant, job):
-    """Runs a Job to its end, and gives its Capture once only the spools have its data."""
-    victim = Victim(tenant, job, {"duration": "3s"})
+def held_job(tenant):
+    """Runs a Job to its end. Gives it, and its Capture, once only the spools have its data."""
+    victim = Victim(tenant, "held", grace=10)
     victim.await_start()
-    capture = tenant.capture(victim.name, ["Converting"])
-    victim.finish()
+    capture = tenant.capture(victim.name, ["Recording"])
+    wait.until(lambda: holders(tenant, capture), "a copy in a spool")
+    victim.strike(Victim.finish)
     victim.await_agents_end()
-    assert holders(tenant, capture)
-    return capture
+    return victim, capture
 
 
 def holders(tenant, capture):
-    return set(tenant.get("capture", capture["metadata"]["name"])["status"]["recording"]["heldBy"])
+    status = tenant.get("capture", capture["metadata"]["name"])["status"]
+    return set(status["recording"].get("heldBy", []))
 
 
-def check_whole(tenant, capture):
+def check_whole(tenant, victim, capture):
     capture = tenant.ended("capture", capture["metadata"]["name"], timeout=180)
     report = tenant.report(capture)
     assert report.count("work") > 0 and not report.summary["partial"], report.findings
     assert not {"SegmentsMissing", "SpoolUnavailable"} & set(codes(capture))
-    start, end = window(capture)
-    recorded = report.summary["window"]
-    assert seconds(recorded["start"]) < start + 1 and seconds(recorded["end"]) > end - 1
+    started = seconds(capture["status"]["recording"]["startedAt"])
+    assert seconds(report.summary["window"]["start"]) < started + 1
+    assert victim.lost_seconds(report) < 1
 
 
 def test_the_spool_outlasts_its_pods_and_a_corrected_key_needs_no_restart(podprof, tenant):
@@ -87,11 +88,11 @@ def test_the_spool_outlasts_its_pods_and_a_corrected_key_needs_no_restart(podpro
     replacements = [
         lambda: kubectl("rollout", "restart", "deploy/podprof"),
         evict_each,
-        lambda: podprof.begin_upgrade({"logLevel": "debug"}),
         podprof.begin_upgrade,
     ]
+    podprof.upgrade({"logLevel": "debug"})
     with wrong_key(podprof):
-        capture = held_capture(tenant, "held")
+        victim, capture = held_job(tenant)
         for replace in replacements:
             old = names(podprof)
             replace()
@@ -101,7 +102,7 @@ def test_the_spool_outlasts_its_pods_and_a_corrected_key_needs_no_restart(podpro
             assert holders(tenant, capture) and holders(tenant, capture) <= names(podprof)
         last = names(podprof)
 
-    check_whole(tenant, capture)
+    check_whole(tenant, victim, capture)
     wait.until(lambda: not store_errors(podprof), "the notes to follow the key", timeout=150)
     statuses = [s for pod in podprof.pods() for s in pod["status"]["containerStatuses"]]
     assert names(podprof) == last and not any(s["restartCount"] for s in statuses)
@@ -124,11 +125,12 @@ def test_a_move_to_a_bucket_keeps_earlier_reports_and_open_captures(on_volume, t
     assert url.startswith("file://")
     capture = tenant.capture(spanning.name, ["Recording"])
 
-    assert "A Job copies" in release.upgrade()
-    spanning.finish()
+    # With the policies, to see that the API server takes them.
+    assert "A Job copies" in release.upgrade({"networkPolicy": {"enabled": True}})
+    spanning.strike(Victim.finish)
     earlier.finish()
 
-    check_whole(tenant, capture)
+    check_whole(tenant, spanning, capture)
     listed = tenant.podprof("list").stdout
     assert "earlier" in listed and "spanning" in listed
     tenant.podprof("get", url, "-o", tmp_path / "got")
