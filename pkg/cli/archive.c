@@ -26,6 +26,7 @@ void archive_close(struct archive *archive)
         kube_delete(archive->kube, archive->access_path, &ignored);
     free(TAKE(archive->access_path));
     free(TAKE(archive->reports_path));
+    free(TAKE(archive->service));
 }
 
 static int note_service(struct archive *archive, const json_t *access, struct error *err)
@@ -36,6 +37,7 @@ static int note_service(struct archive *archive, const json_t *access, struct er
     if (!slash || service[strspn(service, "abcdefghijklmnopqrstuvwxyz0123456789-/")])
         return error_invalid(err, "set " SERVICE_VARIABLE " to the controller's Service, as "
                                   "NAMESPACE/NAME");
+    archive->service = xstrdup(service);
     AUTO_FREE char *namespace_name = http_escape(archive->namespace_name, false);
     archive->reports_path = xasprintf(
         "/api/v1/namespaces/%.*s/services/https:%s:reports/proxy/v1/namespaces/%s/reports",
@@ -60,12 +62,30 @@ static int hold_access(struct archive *archive, struct error *err)
         if (err->code == EACCES && strstr(err->message, "cannot create"))
             return error_wrap(err, "reading reports takes the edit role in the namespace, or the "
                                    "ClusterRole podprof-read-reports");
-        bool no_kind = err->code == ENOENT && !strstr(err->message, "namespaces \"");
-        return error_wrap(err, "create a " ACCESS_KIND "%s",
-                          no_kind ? " (is podprof installed?)" : "");
+        return workload_explain_refusal(ACCESS_KIND, err);
     }
     archive->access_path = kube_path(&access_resource, archive->namespace_name, name.hex, NULL);
     return note_service(archive, access, err);
+}
+
+/* In place of the proxy's own words, if they show that there is no controller. */
+static bool explain_absence(const struct archive *archive, struct error *err)
+{
+    const char *slash = strchr(archive->service, '/');
+    AUTO_FREE char *no_service = xasprintf("services \"%s\" not found", slash + 1);
+    if (strstr(err->message, no_service))
+        error_set(err, EHOSTDOWN,
+                  "podprof's resources are defined, but its Service %s is not there; install the "
+                  "chart, or set " SERVICE_VARIABLE,
+                  archive->service);
+    else if (strstr(err->message, "no endpoints available for service"))
+        error_set(err, EHOSTDOWN,
+                  "no replica of podprof's controller is ready; see `kubectl get "
+                  "deployments,pods -n %.*s`",
+                  (int)(slash - archive->service), archive->service);
+    else
+        return false;
+    return true;
 }
 
 static int fetch(struct archive *archive, const char *suffix, struct kube_call call,
@@ -85,9 +105,18 @@ static int fetch(struct archive *archive, const char *suffix, struct kube_call c
         return 0;
     if (err->code == ECANCELED)
         return error_set(err, ECANCELED, "interrupted");
+    if (explain_absence(archive, err))
+        return -1;
     /* EACCES is kept for a namespace that the user may not read. */
     err->code = err->code == EACCES ? EPERM : err->code;
     return strstr(err->message, "HTTP 503") ? error_wrap(err, "is the controller running?") : -1;
+}
+
+int archive_check_controller(struct archive *archive, struct error *err)
+{
+    /* There is no such file, but any answer of the controller's own will do. */
+    int result = fetch(archive, "/none/none/none", (struct kube_call){ .unrepeatable = true }, err);
+    return result < 0 && err->code == EHOSTDOWN ? -1 : 0;
 }
 
 int archive_stream(struct archive *archive, const json_t *report, const char *file,

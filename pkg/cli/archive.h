@@ -11,6 +11,7 @@
 struct archive {
     struct kube *kube;
     const char *namespace_name;
+    char *service; /* the controller's, as NAMESPACE/NAME */
     char *access_path;
     char *reports_path;
     struct digest nonce;
@@ -19,6 +20,9 @@ struct archive {
 
 /* Gives the access back. */
 void archive_close(struct archive *archive);
+
+/* Fails only if the API server says that the controller's Service is gone, or has no ready pod. */
+int archive_check_controller(struct archive *archive, struct error *err);
 
 /* Appends the reports that `reference` names, oldest first; NULL names all. It may be a report's
  * name or URL, the ID that ends its name, pod/NAME, KIND/NAME or a workload's name. */

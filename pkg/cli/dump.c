@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/cluster_flags.h"
+#include "cli/controller_check.h"
 #include "cli/interrupt.h"
 #include "cli/workload.h"
 #include "report/label.h"
@@ -40,13 +41,19 @@ struct dump_request {
 };
 
 /* Leaves in `*set` the last state that was seen, whatever the outcome. */
-static int await_end(struct kube *kube, const char *path, int64_t timeout_ms, json_t **set,
-                     struct error *err)
+static int await_end(struct kube *kube, const struct dump_request *request, const char *path,
+                     json_t **set, struct error *err)
 {
+    int64_t timeout_ms = request->timeout_ms;
+    AUTO_CONTROLLER_CHECK struct controller_check check = {
+        .archive = { kube, request->flags.namespace_name }
+    };
     for (int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;;) {
         const char *phase = json_text_at(*set, "status", "phase");
         if (text_equal(phase, "Succeeded") || text_equal(phase, "Failed"))
             return 0;
+        if (!phase && controller_check_due(&check, *set, err) < 0)
+            return -1;
         if (clock_monotonic_ms() >= deadline_ms)
             return error_set(err, ETIMEDOUT, "no stacks after %s: %s",
                              duration_format(timeout_ms).text,
@@ -93,7 +100,7 @@ static int take_dump(struct kube *kube, void *context, struct error *err)
     interrupt_catch();
     if (workload_create_request(kube, namespace_name, wanted, &set, &path, err) < 0)
         return -1;
-    int result = await_end(kube, path, request->timeout_ms, &set, err);
+    int result = await_end(kube, request, path, &set, err);
     /* Before printing, which ends the program if the output goes to `head`. */
     struct error why;
     if (kube_delete(kube, path, &why) < 0 && why.code != ENOENT)

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/controller_check.h"
 #include "cli/download.h"
 #include "cli/interrupt.h"
 #include "cli/profile_flags.h"
@@ -123,21 +124,43 @@ static int stop_early(struct follow *follow, struct error *err)
     return 0;
 }
 
-static int give_up_on_controller(struct follow *follow, int64_t waited_ms, struct error *err)
+/* A request that no controller has seen is withdrawn, so that it does not run at some later time.
+ */
+static int check_controller(struct follow *follow, struct controller_check *check,
+                            int64_t waited_ms, struct error *err)
 {
-    kube_delete(follow->kube, follow->path, err);
-    return error_set(err, ETIMEDOUT, "the controller has not answered in %s; is it running?",
-                     duration_format(waited_ms).text);
+    int64_t patience_ms = MIN(follow->flags->options.timeout_ms, CONTROLLER_PATIENCE_MS);
+    bool is_absent = controller_check_due(check, follow->object, err) < 0;
+    if (json_at(follow->object, "status")) {
+        if (is_absent && check->absent_ms >= patience_ms)
+            return error_wrap(err, "the capture goes on once a controller runs, and `podprof list` "
+                                   "will show its report");
+        if (is_absent && !check->absent_ms) {
+            progress_clear(&follow->progress);
+            fprintf(stderr, "Waiting, as %s.\n", err->message);
+        }
+        return 0;
+    }
+    if (!is_absent && waited_ms <= patience_ms)
+        return 0;
+    if (!is_absent)
+        error_set(err, ETIMEDOUT, "the controller has not answered in %s; is it running?",
+                  duration_format(patience_ms).text);
+    struct error ignored;
+    kube_delete(follow->kube, follow->path, &ignored);
+    return -1;
 }
 
 static int await_end(struct follow *follow, struct error *err)
 {
-    int64_t patience_ms = MIN(follow->flags->options.timeout_ms, CONTROLLER_PATIENCE_MS);
+    AUTO_CONTROLLER_CHECK struct controller_check check = {
+        .archive = { follow->kube, follow->flags->cluster.namespace_name }
+    };
     int64_t began_ms = clock_monotonic_ms();
     for (int64_t seen_ms = began_ms; !capture_has_ended(follow->object) && !follow->gone;) {
         progress_show(&follow->progress, follow->object);
-        if (!json_at(follow->object, "status") && seen_ms > began_ms + patience_ms)
-            return give_up_on_controller(follow, patience_ms, err);
+        if (check_controller(follow, &check, seen_ms - began_ms, err) < 0)
+            return -1;
         if (!cancel_sleep(interrupt_switch(), POLL_MS) && stop_early(follow, err) < 0)
             return -1;
         json_t *newer = NULL;

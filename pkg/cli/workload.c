@@ -105,14 +105,23 @@ const char *workload_pod_name(const char *typed)
     return NULL;
 }
 
+int workload_explain_refusal(const char *kind, struct error *err)
+{
+    if (err->code != ENOENT || strstr(err->message, "namespaces \""))
+        return error_wrap(err, "create a %s", kind);
+    return error_set(err, ENOENT,
+                     "the cluster has no %s resource: podprof is not installed, or its CRDs were "
+                     "deleted; `helm upgrade --install` of its chart makes them",
+                     kind);
+}
+
 int workload_create_request(struct kube *kube, const char *namespace_name, const json_t *wanted,
                             json_t **created, char **path, struct error *err)
 {
     const char *kind = json_text_at(wanted, "kind");
     AUTO_FREE char *collection = kube_path(resource_of(wanted), namespace_name, NULL, NULL);
     if (kube_create(kube, collection, wanted, created, err) < 0)
-        return error_wrap(err, "create a %s%s", kind,
-                          err->code == ENOENT ? " (is podprof installed?)" : "");
+        return workload_explain_refusal(kind, err);
     const char *name = json_text_at(*created, "metadata", "name");
     if (text_is_empty(name))
         return error_invalid(err, "the API server gave the new %s no name", kind);

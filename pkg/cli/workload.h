@@ -11,6 +11,8 @@ int workload_resolve(struct kube *kube, const char *namespace_name, const char *
 bool workload_is_typed(const char *typed);
 /* The NAME of pod/NAME, or NULL for anything else. */
 const char *workload_pod_name(const char *typed);
+/* Rewords the error of creating an object of one of our kinds. Returns -1. */
+int workload_explain_refusal(const char *kind, struct error *err);
 /* Creates a Capture or a CaptureSet. The caller owns it and its path. */
 int workload_create_request(struct kube *kube, const char *namespace_name, const json_t *wanted,
                             json_t **created, char **path, struct error *err);

@@ -15,6 +15,7 @@ import signal
 import ssl
 import subprocess
 import threading
+import time
 
 import pytest
 import yaml
@@ -24,6 +25,8 @@ from support.local_controller import OURS, PODS
 from support.paths import BUILD
 
 PROXY = "/api/v1/namespaces/default/services/https:podprof:reports/proxy"
+SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
+REQUESTS = ("captures", "capturesets", "reportaccesses")
 OLD, NEW = "20260101T000000Z-web-0-aaaaaaaa", "20260102T000000Z-web-0-bbbbbbbb"
 MERGED, OTHER = "20260101T000000Z-web-set-cccccccc", "20260101T000000Z-db-0-dddddddd"
 VERDICT = "no: \x1b[2J<b>\né"
@@ -285,6 +288,57 @@ def test_each_mistake_is_named(podprof, controller):
         (["list", "-n", "absent"], 1, 'namespaces "absent" not found'),
     ]:
         assert problem in podprof(*words, code=code).stderr
+
+
+def listed(server, plural):
+    with contextlib.suppress(RuntimeError):
+        return server.request("GET", f"{OURS}/{plural}")
+
+
+@pytest.fixture
+def unattended(tmp_path_factory):
+    """The chart's objects and a pod "a", but no controller: its Service has no endpoint."""
+    with apiserver.ApiServer(tmp_path_factory.mktemp("unattended")) as server:
+        local_controller.install(server)
+        spec = {"containers": [{"name": "main", "image": "i"}]}
+        server.request("POST", PODS, {"metadata": {"name": "a"}, "spec": spec})
+        metadata = {"name": "podprof", "labels": {"kubernetes.io/service-name": "podprof"}}
+        server.request("POST", SLICES, {"metadata": metadata, "addressType": "IPv4"})
+        server.request("POST", "/api/v1/namespaces/default/endpoints", {"metadata": metadata})
+        wait.until(lambda: all(listed(server, plural) for plural in REQUESTS), "the CRDs")
+        yield server
+
+
+def test_a_missing_controller_service_or_crd_is_named_at_once(podprof, unattended):
+    def all_say(cause):
+        for words in (["profile", "pod/a"], ["dump", "pod/a"], ["list"]):
+            began = time.monotonic()
+            errors = podprof(*words, "--kubeconfig", unattended.kubeconfig, code=1).stderr
+            assert cause in errors and "HTTP" not in errors, errors
+            assert time.monotonic() - began < 15
+
+    all_say("no replica of podprof's controller is ready")
+    unattended.request("DELETE", "/api/v1/namespaces/default/services/podprof")
+    all_say("its Service default/podprof is not there")
+    assert [listed(unattended, plural)["items"] for plural in REQUESTS] == [[], [], []]
+
+    unattended.request("DELETE", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
+    wait.until(lambda: not any(listed(unattended, plural) for plural in REQUESTS), "the CRDs to go")
+    all_say("podprof is not installed, or its CRDs were deleted")
+
+
+@pytest.mark.full
+def test_profile_does_not_wait_for_ever_for_a_controller_that_has_gone(unattended):
+    command = [BUILD / "drivers/merge", "profile", "--kubeconfig", unattended.kubeconfig]
+    with sampling.started(*command, "pod/a", "--timeout=5s") as process:
+        (capture,) = wait.until(lambda: listed(unattended, "captures")["items"], "a Capture")
+        path = f"{OURS}/namespaces/default/captures/{capture['metadata']['name']}/status"
+        last_word = {"status": {"phase": "Recording"}}
+        unattended.request("PATCH", path, last_word, "application/merge-patch+json")
+        errors = process.communicate(timeout=60)[1]
+
+    assert process.returncode == 1 and len(listed(unattended, "captures")["items"]) == 1
+    assert "Waiting, as no replica" in errors and "goes on once a controller runs" in errors
 
 
 def test_completion(podprof, kubeconfig):
