@@ -96,6 +96,10 @@ CASES = {
 NUMBERED = [name for name, case in CASES.items() if case.numbered]
 
 
+def cases(names, quick):
+    return [pytest.param(n, marks=[] if n in quick.split() else [pytest.mark.full]) for n in names]
+
+
 def template(**options):
     annotations = {f"podprof.dev/{key}": value for key, value in options.items()}
     return {"metadata": {"annotations": annotations}, "spec": specs.pod("p", "i")["spec"]}
@@ -190,7 +194,7 @@ def team(api, more_kinds):
         api.server.request("DELETE", f"{OURS}/namespaces/{team.name}/{plural}")
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", cases(CASES, quick="tf mpi slices ray volcano"))
 def test_a_set_waits_for_just_the_pods_that_come_and_each_index_is_one_pod(team, name):
     case = CASES[name]
     owner = team.start(case)
@@ -203,7 +207,7 @@ def test_a_set_waits_for_just_the_pods_that_come_and_each_index_is_one_pod(team,
         assert team.members(f"s{index}") == [pod]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", cases(CASES, quick="lws stages"))
 def test_annotated_pods_make_one_set_for_each_job(team, name):
     team.start(CASES[name], profile="cpu")
 
@@ -211,7 +215,9 @@ def test_annotated_pods_make_one_set_for_each_job(team, name):
     assert team.sets(len(wanted)) == wanted
 
 
-@pytest.mark.parametrize("name", [name for name in NUMBERED if name != "volcano"])
+@pytest.mark.parametrize(
+    "name", cases([n for n in NUMBERED if n != "volcano"], quick="pytorch leader")
+)
 def test_the_annotation_for_pod_0_selects_one_pod(team, name):
     case = CASES[name]
     spec = case.make_spec(template(profile="cpu", pods="0", inject="sidecar"))
