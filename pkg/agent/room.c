@@ -25,6 +25,8 @@
 #define SEARCH_MS (2 * SECOND_MS)
 /* While only our own container has been seen. */
 #define EAGER_SEARCH_MS 200
+/* Giving way takes about this long on a busy node, and the workload grows on meanwhile. */
+#define REACTION_MS 25
 #define DIRE_BYTES (3 * MIB)
 #define MAX_CONTAINERS 32
 
@@ -45,6 +47,7 @@ struct room {
     int64_t search_due_ms; /* monotonic */
     bool is_blind;
     int64_t free_bytes;
+    int64_t checked_ms; /* monotonic */
     struct shared_room *shared;
 };
 
@@ -162,14 +165,21 @@ enum shortage room_check(struct room *room)
         return SHORTAGE_NONE;
     if (clock_monotonic_ms() >= room->search_due_ms)
         find_containers(room);
+    int64_t before_bytes = room->free_bytes;
     measure(room);
+    int64_t now_ms = clock_monotonic_ms();
+    int64_t elapsed_ms = MAX(now_ms - room->checked_ms, MIN_PATIENCE_MS);
+    room->checked_ms = now_ms;
+    int64_t growth_per_ms = MAX(before_bytes - room->free_bytes, 0) / elapsed_ms;
+    int64_t soon_bytes = room->free_bytes - growth_per_ms * REACTION_MS;
+
     int64_t reserve = pod_memory_reserve(room->share_bytes);
     room->shared->spare_bytes = room->free_bytes - reserve;
-    if (room->free_bytes >= reserve)
+    if (soon_bytes >= reserve)
         return SHORTAGE_NONE;
-    if (room->free_bytes >= reserve / 2)
+    if (soon_bytes >= reserve / 2)
         return SHORTAGE_MILD;
-    return room->free_bytes >= DIRE_BYTES ? SHORTAGE_SEVERE : SHORTAGE_DIRE;
+    return soon_bytes >= DIRE_BYTES ? SHORTAGE_SEVERE : SHORTAGE_DIRE;
 }
 
 int room_patience_ms(const struct room *room)

@@ -1,12 +1,14 @@
-"""The real agent beside a growing workload, in cgroups and with OOM scores as a kubelet sets them."""
+"""The real agent beside a growing workload, with cgroups and OOM scores as in a pod."""
 
 import os
 import subprocess
+import tempfile
 
 import pytest
 
 from support import guest
 from support.memory_pod import BURSTABLE, GUARANTEED, LIMIT_MIB, command, outcome
+from support.paths import BUILD
 
 FULL = LIMIT_MIB - 2
 # An agent that believes in endless room leaves the choice to the kernel.
@@ -31,6 +33,23 @@ def test_the_agent_leaves_when_the_workload_needs_its_memory():
 @pytest.mark.full
 def test_the_agent_stays_while_there_is_room():
     assert run(BURSTABLE, 20, 90, 200) == ("0", "running", "1000")
+
+
+@needs_cgroup_v1
+@pytest.mark.full
+def test_page_cache_counts_as_room(monkeypatch):
+    with tempfile.NamedTemporaryFile(dir=BUILD) as file:
+        monkeypatch.setenv("CACHED", file.name)
+        assert run(BURSTABLE, 20, 60, 200) == ("0", "running", "1000")
+
+
+@needs_cgroup_v1
+@pytest.mark.full
+def test_a_sidecar_that_shares_the_limit_stops_recording_and_stays():
+    as_sidecar = ["env", "-u", "PODPROF_NONCE", "-u", "PODPROF_MEMORY_TARGET"]
+    line = command(BURSTABLE, 80, LIMIT_MIB - 10, 50, *as_sidecar)
+    output = subprocess.check_output(line, shell=True, text=True, timeout=60)
+    assert outcome(output)[:2] == ("0", "running") and '"endReason":"failed"' in output
 
 
 @pytest.mark.full

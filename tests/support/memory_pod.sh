@@ -4,7 +4,8 @@
 # Makes the cgroups and mounts that a kubelet and a runtime would, with HOG as the workload and an
 # ephemeral agent beside it that has no controller. Once it records, the workload grows. Prints what
 # became of both. SCORE is the workload's oom_score_adj, and the agent's to begin with.
-# The workload's mounts are those of a privileged container if PRIVILEGED is set.
+# The workload's mounts are those of a privileged container if PRIVILEGED is set. If CACHED names a
+# file, the workload first fills its limit with that file's page cache.
 set -eu
 if [ $$ != 1 ]; then
     if [ -d /sys/fs/cgroup/memory ]; then
@@ -56,6 +57,9 @@ await() {
 container main 1000 /mnt/hog "$first" "$final" "$rate" >/mnt/hog.log &
 hog=$!
 await $hog /mnt/hog.log "holds $first "
+if [ -n "${CACHED:-}" ]; then
+    (container main 0 dd if=/dev/zero of="$CACHED" bs=1M count="$3" conv=fsync status=none)
+fi
 container agent 65532 --inh-caps +perfmon,+sys_ptrace --ambient-caps +perfmon,+sys_ptrace \
     env PODPROF_CONTROLLER=https://127.0.0.1:1 PODPROF_CA=none PODPROF_NONCE=n \
     PODPROF_ORDER='{"profile":"cpu","duration":"1h","container":"main"}' \
