@@ -15,6 +15,12 @@ const struct finding_rule sampler_rules[] = {
     { "CapabilityMissing", SEVERITY_ERROR, "The sampler may not observe the target's processes.",
       "Let the agent have PERFMON and SYS_PTRACE. If it has them, look for hostUsers: false, which "
       "makes them void, or for an AppArmor or SELinux denial in the node's log." },
+    { "AgentConfined", SEVERITY_WARNING,
+      "AppArmor or SELinux lets the agent read only processes that are confined as it is. A "
+      "privileged or unconfined container is not.",
+      "Run the target under the runtime's default profile and without `privileged`, or add this "
+      "namespace to the chart value agent.privilegedTargetNamespaces and create the pod again. Its "
+      "agents then run unconfined, which amounts to root on the node." },
     { "PerfUnavailable", SEVERITY_ERROR,
       "The kernel has no perf events, or a sandbox such as gVisor hides them.",
       "Use another runtime class or kernel, or `profile: wall`, which needs no perf." },

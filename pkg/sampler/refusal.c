@@ -1,6 +1,7 @@
 #include "sampler/refusal.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "diagnose/finding.h"
 
 #include <inttypes.h>
@@ -102,4 +103,35 @@ json_t *refusal_explain(const struct refusal_facts *facts, json_t *findings)
                         code == ENOSYS && facts->has_seccomp_filter
                             ? " A seccomp filter is active, and may be what hides the call."
                             : "");
+}
+
+/* The profile or context that the kernel's security module gives a process; "" if it has none. */
+static char *security_label(pid_t pid)
+{
+    char label[256];
+    if (!proc_read_thread_file(pid, pid, "attr/apparmor/current", label, sizeof label))
+        proc_read_thread_file(pid, pid, "attr/current", label, sizeof label);
+    return text_trimmed(label);
+}
+
+void refusal_explain_labels(pid_t pid, bool in_pod, json_t *findings)
+{
+    AUTO_CLOSE int root = proc_open_root(pid);
+    if (root >= 0 || (errno != EACCES && errno != EPERM))
+        return;
+    /* Without SYS_PTRACE, another user or more capabilities would explain it as well. */
+    struct refusal_facts facts = refusal_observe(&(struct perf_failure){ 0 }, in_pod);
+    AUTO_FREE char *ours = security_label(getpid());
+    AUTO_FREE char *theirs = security_label(pid);
+    if (!has(&facts, CAP_SYS_PTRACE) || !*ours || !*theirs || text_equal(ours, theirs) ||
+        text_equal(ours, "unconfined") || strstr(ours, "(complain)"))
+        return;
+    with_local_remedy(
+        &facts,
+        findings_add(findings, "AgentConfined",
+                     "The target's files and memory were refused to the sampler, though it has "
+                     "SYS_PTRACE, so frames have no names and Python is not seen. Its security "
+                     "label is \"%s\", and the target's is \"%s\".",
+                     ours, theirs),
+        "Run podprof unconfined, or under the target's AppArmor profile or SELinux type.");
 }

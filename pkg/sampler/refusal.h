@@ -16,3 +16,6 @@ struct refusal_facts {
 struct refusal_facts refusal_observe(const struct perf_failure *failure, bool in_pod);
 /* Adds the finding and returns it, borrowed. */
 json_t *refusal_explain(const struct refusal_facts *facts, json_t *findings);
+
+/* Adds a finding if AppArmor or SELinux is what keeps us from reading the process. */
+void refusal_explain_labels(pid_t pid, bool in_pod, json_t *findings);

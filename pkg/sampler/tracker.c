@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "diagnose/finding.h"
+#include "sampler/refusal.h"
 #include "sampler/waiting.h"
 
 enum {
@@ -288,6 +289,8 @@ void tracker_follow(struct tracker *tracker)
             process->root = proc_open_root(process->key);
         else
             process_read_maps(process);
+        if (process->root < 0)
+            refusal_explain_labels(process->key, tracker->in_pod, tracker->batch->findings);
     }
     if (refused)
         report_refusal(tracker, refused);
