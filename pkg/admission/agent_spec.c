@@ -1,5 +1,6 @@
 #include "admission/agent_spec.h"
 
+#include "admission/mesh.h"
 #include "admission/privilege.h"
 #include "api/pod.h"
 #include "api/protocol.h"
@@ -20,26 +21,27 @@ static void add_variable(json_t *container, const char *name, json_t *value)
                           json_pack("{ss so}", "name", name, "value", value));
 }
 
-static json_t *capabilities_for(const char *namespace_name, const struct agent_settings *settings)
+/* PERFMON opens perf events on another user's processes. SYS_PTRACE reads their memory and their
+ * files. SYS_ADMIN is for kernels and runtimes on which PERFMON is not enough. */
+static json_t *capabilities_for(const char *level)
 {
-    /* PERFMON opens perf events on another user's processes. SYS_PTRACE reads their memory and
-     * their files. SYS_ADMIN is for kernels and runtimes on which PERFMON is not enough. */
-    json_t *capabilities = json_pack("[ss]", "PERFMON", "SYS_PTRACE");
-    if (namespace_is_listed(settings->sys_admin_namespaces, namespace_name))
-        json_array_append_new(capabilities, json_string("SYS_ADMIN"));
-    return capabilities;
+    if (text_equal(level, PRIVILEGE_SYS_ADMIN))
+        return json_pack("[sss]", "PERFMON", "SYS_PTRACE", "SYS_ADMIN");
+    if (text_equal(level, PRIVILEGE_CAPABILITIES))
+        return json_pack("[ss]", "PERFMON", "SYS_PTRACE");
+    return text_equal(level, PRIVILEGE_PTRACE) ? json_pack("[s]", "SYS_PTRACE") : NULL;
 }
 
 /* It has no command, probe or hook, so that another image can stand in for one that cannot be
  * pulled: the image is the only part of a container that can be changed afterwards. */
-static json_t *common_container(const char *name, const char *namespace_name, uint64_t spool_bytes,
-                                const struct agent_settings *settings)
+static json_t *common_container(const char *name, int64_t user, uint64_t spool_bytes,
+                                const json_t *resources, const struct agent_settings *settings)
 {
+    json_int_t id = user ?: AGENT_UID;
     json_t *security = json_pack(
-        "{sb si si sb sb sb s{s[s] so} s{ss}}", "runAsNonRoot", true, "runAsUser", AGENT_UID,
-        "runAsGroup", AGENT_UID, "privileged", false, "allowPrivilegeEscalation", false,
-        "readOnlyRootFilesystem", true, "capabilities", "drop", "ALL", "add",
-        capabilities_for(namespace_name, settings), "seccompProfile", "type", "RuntimeDefault");
+        "{sb sI sI sb sb sb s{s[s]} s{ss}}", "runAsNonRoot", true, "runAsUser", id, "runAsGroup",
+        id, "privileged", false, "allowPrivilegeEscalation", false, "readOnlyRootFilesystem", true,
+        "capabilities", "drop", "ALL", "seccompProfile", "type", "RuntimeDefault");
     json_t *container =
         json_pack("{ss ss ss so ss s[]}", "name", name, "image", settings->image, "imagePullPolicy",
                   settings->pull_policy, "securityContext", security, "terminationMessagePolicy",
@@ -50,25 +52,10 @@ static json_t *common_container(const char *name, const char *namespace_name, ui
         add_variable(container, AGENT_ENV_CONTROLLER_IP, json_text(settings->controller_ip));
     add_variable(container, AGENT_ENV_CA, json_text(settings->ca_pem));
     add_variable(container, AGENT_ENV_SPOOL_LIMIT, json_textf("%" PRIu64, spool_bytes));
-    add_variable(
-        container, AGENT_ENV_MEMORY_LIMIT,
-        json_textf("%.0f", quantity_value(json_at(settings->resources, "limits", "memory"))));
+    double limit = quantity_value(json_at(resources, "limits", "memory"))
+                       ?: quantity_value(json_at(settings->resources, "limits", "memory"));
+    add_variable(container, AGENT_ENV_MEMORY_LIMIT, json_textf("%.0f", limit));
     return container;
-}
-
-/* The pod keeps its QoS class. */
-static json_t *sidecar_resources(const json_t *pod, const struct agent_settings *settings)
-{
-    /* Containers may not ask for more than the pod as a whole does, so the agent shares that. */
-    if (json_object_size(json_at(pod, "spec", "resources")) > 0)
-        return json_object();
-    enum qos_class class = pod_qos_class(pod);
-    if (class == QOS_BEST_EFFORT)
-        return json_object();
-    json_t *resources = json_deep_copy(settings->resources);
-    if (class == QOS_GUARANTEED)
-        json_object_set(resources, "requests", json_at(resources, "limits"));
-    return resources;
 }
 
 /* The kubelet expands $(NAME) and $$ in a variable's value, and a pattern may hold both. */
@@ -86,18 +73,19 @@ json_t *agent_spec_order_variable(const struct options *order)
     return json_text(buffer_text(&escaped));
 }
 
-json_t *agent_spec_sidecar(const json_t *pod, const char *namespace_name,
-                           const struct options *first_order, const struct agent_settings *settings)
+json_t *agent_spec_sidecar(const json_t *pod, const struct options *options, json_t *resources,
+                           const struct namespace_facts *facts,
+                           const struct agent_settings *settings)
 {
     /* A volume that reaches its limit gets the pod evicted, so the agent stays well below it. */
-    json_t *container = common_container(AGENT_SIDECAR_NAME, namespace_name,
-                                         settings->volume_bytes / 4 * 3, settings);
-    if (first_order)
-        add_variable(container, AGENT_ENV_ORDER, agent_spec_order_variable(first_order));
-    if (namespace_is_listed(settings->paranoid_namespaces, namespace_name))
+    json_t *container = common_container(AGENT_SIDECAR_NAME, mesh_exempt_user(pod) ?: facts->user,
+                                         settings->volume_bytes / 4 * 3, resources, settings);
+    if (!options_await_trigger(options))
+        add_variable(container, AGENT_ENV_ORDER, agent_spec_order_variable(options));
+    if (namespace_is_listed(settings->paranoid_namespaces, facts->name))
         add_variable(container, AGENT_ENV_AWAITS_NODE, json_string("true"));
     json_object_set_new(container, "restartPolicy", json_string("Always"));
-    json_object_set_new(container, "resources", sidecar_resources(pod, settings));
+    json_object_set(container, "resources", resources);
     json_object_set_new(container, "volumeMounts",
                         json_pack("[{ss ss} {ss ss sb}]", "name", AGENT_SHARED_VOLUME, "mountPath",
                                   AGENT_VOLUME_PATH, "name", AGENT_IDENTITY_VOLUME, "mountPath",
@@ -114,43 +102,71 @@ json_t *agent_spec_volumes(const struct agent_settings *settings)
                      "expirationSeconds", TOKEN_LIFETIME_S);
 }
 
-json_t *agent_spec_ephemeral(const char *name, const char *namespace_name, const char *target,
-                             const char *nonce, const struct agent_settings *settings)
+json_t *agent_spec_ephemeral(const char *name, const char *target, const char *nonce,
+                             const struct namespace_facts *facts,
+                             const struct agent_settings *settings)
 {
-    json_t *container = common_container(name, namespace_name, EPHEMERAL_SPOOL_BYTES, settings);
+    json_t *container = common_container(name, facts->user, EPHEMERAL_SPOOL_BYTES, NULL, settings);
     add_variable(container, AGENT_ENV_NONCE, json_text(nonce));
     json_object_set_new(container, "targetContainerName", json_text(target));
     return container;
 }
 
-void agent_spec_limit(json_t *agent, const json_t *pod, const json_t *privilege)
+void agent_spec_share_volume(json_t *agent)
 {
-    if (!privilege_needs_user(json_text_at(privilege, "level")))
-        return;
-    json_t *security = json_at(agent, "securityContext");
+    json_object_del(agent, "targetContainerName");
+    json_object_set_new(
+        agent, "volumeMounts",
+        json_pack("[{ss ss}]", "name", AGENT_SHARED_VOLUME, "mountPath", AGENT_VOLUME_PATH));
+}
+
+static void run_as_target(json_t *security, const json_t *target, const json_t *privilege)
+{
     bool is_root = json_integer_at(privilege, "user") == 0;
     json_object_set(security, "runAsUser", json_at(privilege, "user"));
     json_object_set(security, "runAsGroup", json_at(privilege, "group"));
     json_object_set_new(security, "runAsNonRoot", json_boolean(!is_root));
-    json_object_del(json_at(security, "capabilities"), "add");
-    /* No process may observe one that has a capability which it lacks itself. */
-    if (is_root) {
-        const json_t *target = pod_container_spec(pod, json_text_at(agent, "targetContainerName"));
-        json_object_del(security, "capabilities");
+    if (!is_root)
+        return;
+    /* No process may observe one that has a capability which it lacks itself. What the target has
+     * added may be more than the chart grants. */
+    json_t *dropped = json_at(target, "securityContext", "capabilities", "drop");
+    json_object_del(security, "capabilities");
+    if (dropped)
+        json_object_set_new(security, "capabilities", json_pack("{sO}", "drop", dropped));
+    if (text_equal(json_text_at(privilege, "podSecurity"), "baseline"))
         json_object_set(security, "capabilities",
                         json_at(target, "securityContext", "capabilities"));
-    }
+}
+
+void agent_spec_grant(json_t *agent, const json_t *target, const json_t *privilege)
+{
+    const char *level = json_text_at(privilege, "level");
+    json_t *security = json_at(agent, "securityContext");
+    json_t *added = capabilities_for(level);
+    if (added)
+        json_object_set_new(json_at(security, "capabilities"), "add", added);
+    else
+        run_as_target(security, target, privilege);
+    if (json_true_at(privilege, "unconfined"))
+        json_object_update_new(security,
+                               json_pack("{s{ss} s{ss}}", "appArmorProfile", "type", "Unconfined",
+                                         "seLinuxOptions", "type", SELINUX_UNCONFINED));
 
     json_t *profile = json_at(privilege, "seccompProfile");
+    const char *enforced = json_text_at(privilege, "podSecurity");
+    bool may_inherit =
+        text_equal(enforced, "baseline") || (!text_equal(enforced, "restricted") &&
+                                             !json_at(target, "securityContext", "seccompProfile"));
     if (profile)
         json_object_set_new(security, "seccompProfile",
                             json_pack("{ss sO}", "type", "Localhost", "localhostProfile", profile));
     /* Then the pod's or the kubelet's choice holds, which may let perf through. */
-    else if (text_equal(json_text_at(privilege, "podSecurity"), "baseline"))
+    else if (may_inherit && privilege_exceeds(PRIVILEGE_SECCOMP_PROFILE, level))
         json_object_del(security, "seccompProfile");
 }
 
-json_t *agent_spec_scout(const json_t *pod, const char *target,
+json_t *agent_spec_scout(const json_t *pod, const char *target, const struct namespace_facts *facts,
                          const struct agent_settings *settings)
 {
     char name[64];
@@ -158,8 +174,7 @@ json_t *agent_spec_scout(const json_t *pod, const char *target,
     do
         snprintf(name, sizeof name, SCOUT_PREFIX "%zu", ++number);
     while (pod_container_spec(pod, name));
-    json_t *container = common_container(name, "", 0, settings);
-    json_object_del(json_at(container, "securityContext", "capabilities"), "add");
+    json_t *container = common_container(name, facts->user, 0, NULL, settings);
     json_array_clear(json_at(container, "env"));
     add_variable(container, AGENT_ENV_IDENTIFY, json_text(target));
     json_object_set_new(container, "targetContainerName", json_text(target));

@@ -183,7 +183,7 @@ static void grant(struct nsys_spec *spec, const struct grant *row,
     if (json_true_at(security, "privileged") ||
         has_text(json_at(security, "capabilities", "add"), row->capability))
         return;
-    if (text_equal(facts->pod_security, "privileged") &&
+    if (text_equal(facts->pod_security, "privileged") && !facts->creation.refusals &&
         namespace_is_listed(allowed, facts->name)) {
         json_t *context = member(spec->workload, "securityContext", json_object());
         json_t *capabilities = member(context, "capabilities", json_object());
@@ -198,14 +198,12 @@ static void grant(struct nsys_spec *spec, const struct grant *row,
                                      row->trace_name, row->capability, row->chart_value));
 }
 
-struct nsys_spec nsys_spec_for(const json_t *pod, const struct options *options,
+struct nsys_spec nsys_spec_for(const json_t *pod, const struct options *options, json_t *resources,
                                const struct namespace_facts *facts,
                                const struct agent_settings *settings)
 {
     /* This agent only reads files of the shared volume. */
-    const struct options *first_order = options_await_trigger(options) ? NULL : options;
-    json_t *agent = agent_spec_sidecar(pod, facts->name, first_order, settings);
-    json_object_del(json_at(agent, "securityContext", "capabilities"), "add");
+    json_t *agent = agent_spec_sidecar(pod, options, resources, facts, settings);
 
     /* A full volume gets the pod evicted, so it holds the launcher's limit and the agent's. */
     struct agent_settings enlarged = *settings;

@@ -17,7 +17,8 @@ struct nsys_spec {
     json_t *warnings;
 };
 
-/* For a pod that was not refused. `options` names its container. */
-struct nsys_spec nsys_spec_for(const json_t *pod, const struct options *options,
+/* For a pod that was not refused. `options` names its container, and `resources` are each
+ * sidecar's. After a refusal of its owner's last pod, the workload gains no capability. */
+struct nsys_spec nsys_spec_for(const json_t *pod, const struct options *options, json_t *resources,
                                const struct namespace_facts *facts,
                                const struct agent_settings *settings);

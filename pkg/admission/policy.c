@@ -1,7 +1,9 @@
 #include "admission/policy.h"
 
 #include "admission/collisions.h"
+#include "admission/pid1.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "diagnose/finding.h"
 
@@ -71,4 +73,41 @@ const char *policy_sidecar_obstacle(const json_t *pod, const struct options *opt
     if (collides_with_sidecar(pod))
         return "the pod already uses the name of the agent's container or of its volumes";
     return NULL;
+}
+
+bool policy_forbids_image_swap(const json_t *pod)
+{
+    return json_at(pod, "metadata", "labels", "kueue.x-k8s.io/managed");
+}
+
+/* An ephemeral container is of no concern to these controllers. */
+static const char *watcher_of_sidecars(const json_t *pod)
+{
+    const json_t *labels = json_at(pod, "metadata", "labels");
+    if (json_at(labels, "leaderworkerset.sigs.k8s.io/name"))
+        return "its LeaderWorkerSet may recreate the whole group if a sidecar restarts";
+    /* Kueue's own webhook may come after ours. */
+    bool is_queued_itself = json_at(labels, "kueue.x-k8s.io/queue-name") &&
+                            !json_find(json_at(pod, "metadata", "ownerReferences"), "kind", "Job");
+    if (policy_forbids_image_swap(pod) || is_queued_itself)
+        return "Kueue would delete the pod if a sidecar that cannot start had to be replaced";
+    return NULL;
+}
+
+char *policy_sidecar_hazard(const json_t *pod, const struct options *options,
+                            const struct creation_facts *facts)
+{
+    bool is_insisted = options->inject == INJECT_SIDECAR;
+    const char *hazard = watcher_of_sidecars(pod);
+    /* nsys has no other way in, and leaves the PID namespace as it is. */
+    if (options->profiler == PROFILER_NSYS)
+        return hazard && !is_insisted ? xstrdup(hazard) : NULL;
+    bool is_shared = json_true_at(pod, "spec", "shareProcessNamespace");
+    if (!hazard && !is_shared)
+        hazard = pid1_reliance(pod);
+    if (!hazard && !is_shared && !is_insisted && *facts->failed_pod)
+        return xasprintf("the earlier pod %s failed beside one, and its image may rely on being "
+                         "PID 1, which a sidecar's shared PID namespace takes from it",
+                         facts->failed_pod);
+    return hazard ? xstrdup(hazard) : NULL;
 }

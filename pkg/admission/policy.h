@@ -21,10 +21,25 @@ struct agent_settings {
     const json_t *values; /* the chart's values of the name agent */
 };
 
+#define REFUSED_ALL 9 /* more refusals than there are sidecars to try */
+
+/* What the webhook knows beyond the pod that is being created. Zeroed, nothing is in its way. */
+struct creation_facts {
+    const json_t *limit_ranges; /* the spec.limits of each */
+    const json_t *quotas;       /* the {hard, used} of each */
+    unsigned pods_per_node;     /* the fewest like it that fill a node; 0 if that is not known */
+    unsigned refusals;          /* how many ever lesser sidecars its owner has been refused */
+    char failed_pod[254];       /* one of its owner's that failed beside a sidecar; or "" */
+    bool lacks_crds;
+    int64_t now_ms;
+};
+
 struct namespace_facts {
     const char *name;
     char pod_security[16]; /* the level enforced there; "" if that is not known */
     bool image_blocked;    /* a pod there could not pull the agent's image */
+    int64_t user;          /* a UID of the namespace's range; 0 if it has none */
+    struct creation_facts creation;
 };
 
 /* Whether Pod Security forbids PERFMON and SYS_PTRACE there. */
@@ -35,5 +50,10 @@ bool policy_refuses(const json_t *pod, const struct namespace_facts *facts,
 /* Why a pod that may have an agent gets no sidecar, or NULL if it gets one. */
 const char *policy_sidecar_obstacle(const json_t *pod, const struct options *options,
                                     const struct namespace_facts *facts);
+/* Why a sidecar that would be admitted could change how the pod runs or ends, or NULL. */
+char *policy_sidecar_hazard(const json_t *pod, const struct options *options,
+                            const struct creation_facts *facts);
+/* Whether another controller deletes the pod once a container's image differs from its record. */
+bool policy_forbids_image_swap(const json_t *pod);
 /* Whether the options call for a sidecar where nothing is in its way. */
 bool policy_prefers_sidecar(const json_t *pod, const struct options *options);

@@ -13,14 +13,59 @@
 #define PARANOID_FOR_USER_CODE 2
 #define PARANOID_FOR_KERNEL 1
 
+/* From the one that gives most. */
+static const char *const levels[] = { PRIVILEGE_SYS_ADMIN, PRIVILEGE_CAPABILITIES,
+                                      PRIVILEGE_SECCOMP_PROFILE, PRIVILEGE_PTRACE, PRIVILEGE_NONE };
+
+static size_t rank_of(const char *level)
+{
+    size_t rank = 0;
+    while (rank < ARRAY_LENGTH(levels) && !text_equal(levels[rank], level))
+        rank++;
+    return rank;
+}
+
+bool privilege_exceeds(const char *level, const char *other)
+{
+    return rank_of(level) < rank_of(other);
+}
+
+static bool is_granted(const char *level, const struct namespace_facts *facts,
+                       const struct agent_settings *settings, const json_t *node)
+{
+    if (text_equal(level, PRIVILEGE_NONE))
+        return true;
+    if (text_equal(level, PRIVILEGE_SECCOMP_PROFILE))
+        return json_text_at(node, NODE_FACT_PROFILE);
+    return !policy_forbids_capabilities(facts) &&
+           (!text_equal(level, PRIVILEGE_SYS_ADMIN) ||
+            namespace_is_listed(settings->sys_admin_namespaces, facts->name));
+}
+
+const char *privilege_choose_below(const char *refused, const struct namespace_facts *facts,
+                                   const struct agent_settings *settings, const json_t *node)
+{
+    for (size_t rank = refused ? rank_of(refused) + 1 : 0; rank < ARRAY_LENGTH(levels); rank++)
+        if (is_granted(levels[rank], facts, settings, node))
+            return levels[rank];
+    return NULL;
+}
+
 const char *privilege_choose(const struct namespace_facts *facts,
                              const struct agent_settings *settings, const json_t *node)
 {
-    if (policy_forbids_capabilities(facts))
-        return json_text_at(node, NODE_FACT_PROFILE) ? PRIVILEGE_SECCOMP_PROFILE : PRIVILEGE_NONE;
-    return namespace_is_listed(settings->sys_admin_namespaces, facts->name)
-               ? PRIVILEGE_SYS_ADMIN
-               : PRIVILEGE_CAPABILITIES;
+    return privilege_choose_below(NULL, facts, settings, node);
+}
+
+const char *privilege_for_sidecar(const struct namespace_facts *facts,
+                                  const struct agent_settings *settings)
+{
+    const char *level = privilege_choose(facts, settings, NULL);
+    for (unsigned i = 0; level && i < facts->creation.refusals; i++)
+        level = privilege_choose_below(level, facts, settings, NULL);
+    /* With the helper's profile, an ephemeral agent gives more. */
+    bool is_outdone = text_equal(level, PRIVILEGE_PTRACE) && settings->has_node_helper;
+    return is_outdone || privilege_needs_user(level) ? NULL : level;
 }
 
 bool privilege_needs_user(const char *level)
@@ -40,6 +85,27 @@ static json_t *security_setting(const json_t *pod, const char *container, const 
 {
     json_t *own = json_at(pod_container_spec(pod, container), "securityContext", name);
     return own ? own : json_at(pod, "spec", "securityContext", name);
+}
+
+static bool is_unconfined(const json_t *pod, const char *container)
+{
+    AUTO_FREE char *key = xasprintf("container.apparmor.security.beta.kubernetes.io/%s", container);
+    return json_true_at(pod_container_spec(pod, container), "securityContext", "privileged") ||
+           text_equal(json_text_at(security_setting(pod, container, "appArmorProfile"), "type"),
+                      "Unconfined") ||
+           text_equal(json_text_at(pod, "metadata", "annotations", key), "unconfined") ||
+           text_equal(json_text_at(security_setting(pod, container, "seLinuxOptions"), "type"),
+                      SELINUX_UNCONFINED);
+}
+
+json_t *privilege_new(const char *level, const json_t *pod, const char *target,
+                      const struct namespace_facts *facts, const struct agent_settings *settings)
+{
+    json_t *privilege = json_pack("{ss}", "level", level);
+    if (privilege_exceeds(level, PRIVILEGE_SECCOMP_PROFILE) && is_unconfined(pod, target) &&
+        namespace_is_listed(json_at(settings->values, "privilegedTargetNamespaces"), facts->name))
+        json_object_set_new(privilege, "unconfined", json_true());
+    return privilege;
 }
 
 const json_t *privilege_scout(const json_t *pod, const char *container)
@@ -93,9 +159,15 @@ json_t *privilege_of_agent(const json_t *agent)
 {
     const json_t *security = json_at(agent, "securityContext");
     if (adds(security, "PERFMON"))
-        return json_pack("{ss}", "level",
-                         adds(security, "SYS_ADMIN") ? PRIVILEGE_SYS_ADMIN
-                                                     : PRIVILEGE_CAPABILITIES);
+        return json_pack(
+            "{ss so*}", "level",
+            adds(security, "SYS_ADMIN") ? PRIVILEGE_SYS_ADMIN : PRIVILEGE_CAPABILITIES,
+            "unconfined",
+            text_equal(json_text_at(security, "seLinuxOptions", "type"), SELINUX_UNCONFINED)
+                ? json_true()
+                : NULL);
+    if (adds(security, "SYS_PTRACE"))
+        return json_pack("{ss}", "level", PRIVILEGE_PTRACE);
     json_t *profile = json_at(security, "seccompProfile", "localhostProfile");
     return json_pack("{ss sO* sO* sO*}", "level",
                      profile ? PRIVILEGE_SECCOMP_PROFILE : PRIVILEGE_NONE, "user",

@@ -5,8 +5,22 @@
 #include "admission/policy.h"
 #include "api/node_facts.h"
 
+/* The type that SELinux policies give a privileged container. */
+#define SELINUX_UNCONFINED "spc_t"
+
+/* The best level that the chart and Pod Security grant. */
 const char *privilege_choose(const struct namespace_facts *facts,
                              const struct agent_settings *settings, const json_t *node);
+/* The best one below `refused`, which may be NULL; or NULL if there is none. */
+const char *privilege_choose_below(const char *refused, const struct namespace_facts *facts,
+                                   const struct agent_settings *settings, const json_t *node);
+/* The level to try after the refusals so far, or NULL if no sidecar is worth trying. */
+const char *privilege_for_sidecar(const struct namespace_facts *facts,
+                                  const struct agent_settings *settings);
+bool privilege_exceeds(const char *level, const char *other);
+/* A status.privilege for a new agent, but for the target's user and what depends on the node. */
+json_t *privilege_new(const char *level, const json_t *pod, const char *target,
+                      const struct namespace_facts *facts, const struct agent_settings *settings);
 /* Whether an agent of that level runs as its target's user. */
 bool privilege_needs_user(const char *level);
 /* {user, group} of a container, from the kubelet, the pod's spec or a scout. NULL if none tells. */

@@ -1,16 +1,35 @@
 #include "admission/review.h"
 
 #include "admission/agent_spec.h"
+#include "admission/mesh.h"
 #include "admission/nsys_spec.h"
 #include "admission/owner.h"
+#include "admission/patch.h"
+#include "admission/privilege.h"
+#include "admission/sidecar_resources.h"
+#include "api/admission_note.h"
 #include "api/agent_status.h"
 #include "api/annotations.h"
 #include "api/nsys_pod.h"
+#include "api/pod.h"
 #include "api/protocol.h"
 #include "base/digest.h"
 #include "base/text.h"
 
 #include <string.h>
+
+/* With this set, tini reaps as it does as PID 1, and does not warn. */
+#define TINI_SUBREAPER "TINI_SUBREAPER"
+/* With the workload's capabilities, and without. */
+#define NSYS_TRIES 2
+
+struct pod_review {
+    const json_t *pod;
+    const struct options *options;
+    const struct namespace_facts *facts;
+    const struct agent_settings *settings;
+    struct admission_verdict *verdict;
+};
 
 /* The API server drops a warning that holds a control character. */
 static void warn(struct admission_verdict *verdict, json_t *sentence)
@@ -23,67 +42,124 @@ static void warn(struct admission_verdict *verdict, json_t *sentence)
     json_decref(sentence);
 }
 
-static void add(json_t *patch, const char *path, json_t *value)
+static void append_to_spec(const struct pod_review *review, const char *list, json_t *items)
 {
-    json_array_append_new(patch,
-                          json_pack("{ss ss so}", "op", "add", "path", path, "value", value));
+    AUTO_FREE char *path = xasprintf("/spec/%s", list);
+    patch_append(review->verdict->patch, path, json_at(review->pod, "spec", list), items);
 }
 
-/* A patch that cannot be applied gets the pod rejected, so a missing list is added whole. */
-static void append_to_list(json_t *patch, const json_t *pod, const char *list, json_t *items)
+/* A webhook that ran after us may have added a mesh's proxy. An old one drops restartPolicy, and
+ * the pod would never leave its init. */
+static void mend_sidecars(json_t *patch, const json_t *pod)
 {
-    bool exists = json_is_array(json_at(pod, "spec", list));
-    AUTO_FREE char *path = xasprintf("/spec/%s%s", list, exists ? "/-" : "");
-    if (!exists) {
-        add(patch, path, items);
-        return;
-    }
-    size_t index;
-    json_t *item;
-    json_array_foreach(items, index, item)
-        add(patch, path, json_incref(item));
-    json_decref(items);
-}
-
-/* An old webhook that ran after us drops the field, and the pod would never leave its init. */
-static void restore_restart_policy(json_t *patch, const json_t *pod)
-{
+    int64_t user = mesh_exempt_user(pod);
     size_t index;
     json_t *container;
     json_array_foreach(json_at(pod, "spec", "initContainers"), index, container) {
         const char *name = json_text_at(container, "name");
         if (!(text_equal(name, AGENT_SIDECAR_NAME) || text_equal(name, NSYS_STAGER_NAME)) ||
-            !json_find(json_at(container, "volumeMounts"), "name", AGENT_IDENTITY_VOLUME) ||
-            json_at(container, "restartPolicy"))
+            !json_find(json_at(container, "volumeMounts"), "name", AGENT_IDENTITY_VOLUME))
             continue;
-        AUTO_FREE char *path = xasprintf("/spec/initContainers/%zu/restartPolicy", index);
-        add(patch, path, json_string("Always"));
+        AUTO_FREE char *policy = xasprintf("/spec/initContainers/%zu/restartPolicy", index);
+        if (!json_at(container, "restartPolicy"))
+            patch_add(patch, policy, json_string("Always"));
+        AUTO_FREE char *id = xasprintf("/spec/initContainers/%zu/securityContext/runAsUser", index);
+        int64_t own = json_integer_at(container, "securityContext", "runAsUser");
+        if (user && own && own != user)
+            patch_add(patch, id, json_integer(user));
     }
 }
 
-/* Copied from another pod, they would make the controller disown the new containers. */
-static void drop_removal_notes(json_t *patch, const json_t *pod)
+/* Any image may have it as its entry point. */
+static void quiet_tini(json_t *patch, const json_t *pod, const char *list)
 {
-    static const char *const keys[] = { ANNOTATION_AGENT_REMOVED, ANNOTATION_NSYS_REMOVED };
-    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
-        if (json_at(pod, "metadata", "annotations", keys[i]))
-            json_array_append_new(patch,
-                                  json_pack("{ss so}", "op", "remove", "path",
-                                            json_textf("/metadata/annotations/podprof.dev~1%s",
-                                                       text_after(keys[i], ANNOTATION_PREFIX))));
+    size_t index;
+    json_t *container;
+    json_array_foreach(json_at(pod, "spec", list), index, container) {
+        const json_t *variables = json_at(container, "env");
+        AUTO_FREE char *path = xasprintf("/spec/%s/%zu/env", list, index);
+        if (!json_find(variables, "name", TINI_SUBREAPER))
+            patch_append(patch, path, variables,
+                         json_pack("[{ss ss}]", "name", TINI_SUBREAPER, "value", "1"));
+    }
 }
 
-/* Last among the init containers, it starts just before the workload, and is stopped before any
- * sidecar that its network may depend on. */
-static void inject(json_t *patch, const json_t *pod, const struct options *options,
-                   const struct namespace_facts *facts, const struct agent_settings *settings)
+static void add_note(const struct pod_review *review, const char *withheld)
 {
-    const struct options *first_order = options_await_trigger(options) ? NULL : options;
-    append_to_list(patch, pod, "initContainers",
-                   json_pack("[o]", agent_spec_sidecar(pod, facts->name, first_order, settings)));
-    append_to_list(patch, pod, "volumes", agent_spec_volumes(settings));
-    add(patch, "/spec/shareProcessNamespace", json_true());
-    drop_removal_notes(patch, pod);
+    const struct creation_facts *facts = &review->facts->creation;
+    struct admission_note note = { .offered_ms = facts->now_ms, .refusals = facts->refusals };
+    snprintf(note.withheld, sizeof note.withheld, "%s", withheld ?: "");
+    patch_metadata(review->verdict->patch, review->pod, "annotations", ANNOTATION_ADMISSION,
+                   admission_note_text(&note));
+}
+
+/* Last among the init containers, ours start just before the workload, and are stopped before any
+ * sidecar that their network may depend on. Takes both lists. */
+static void add_sidecars(const struct pod_review *review, json_t *containers, json_t *volumes)
+{
+    json_t *patch = review->verdict->patch;
+    append_to_spec(review, "initContainers", containers);
+    append_to_spec(review, "volumes", volumes);
+    /* Copied from another pod, they would make the controller disown the new containers. */
+    patch_metadata(patch, review->pod, "annotations", ANNOTATION_AGENT_REMOVED, NULL);
+    patch_metadata(patch, review->pod, "annotations", ANNOTATION_NSYS_REMOVED, NULL);
+    patch_metadata(patch, review->pod, "labels", LABEL_SIDECAR, json_string("true"));
+    add_note(review, NULL);
+    review->verdict->adds_sidecar = true;
+    /* Nobody tries a bare pod again, and a refusal of it will not say whose the container is. */
+    if (!object_controller(review->pod))
+        warn(review->verdict,
+             json_textf(ANNOTATION_PROFILE ": added the sidecar " AGENT_SIDECAR_NAME
+                                           ". If the pod is refused for it, %s",
+                        review->options->profiler == PROFILER_NSYS ? "remove this annotation"
+                                                                   : "set " ANNOTATION_PREFIX
+                                                                     "inject: ephemeral"));
+}
+
+static void warn_of_no_sidecar(const struct pod_review *review, const char *reason)
+{
+    warn(review->verdict,
+         json_textf(ANNOTATION_PROFILE ": no sidecar, as %s. %s", reason,
+                    review->options->profiler == PROFILER_NSYS ? "The pod runs unprofiled"
+                                                               : "The pod's start may be missed"));
+}
+
+/* The sidecars' resources. NULL if the pod is better left without any, which it is then told. */
+static json_t *make_room(const struct pod_review *review, unsigned count, bool is_worth_trying)
+{
+    const struct creation_facts *facts = &review->facts->creation;
+    AUTO_FREE char *hazard = policy_sidecar_hazard(review->pod, review->options, facts);
+    const char *reason = hazard;
+    if (!reason && !is_worth_trying)
+        reason = "an earlier request with a sidecar made no pod";
+    json_t *resources = reason ? NULL
+                               : sidecar_resources(review->pod, review->options, count, facts,
+                                                   review->settings, &reason);
+    if (!resources) {
+        warn_of_no_sidecar(review, reason);
+        add_note(review, reason);
+    }
+    return resources;
+}
+
+static void inject(const struct pod_review *review)
+{
+    const json_t *pod = review->pod;
+    const char *target = review->options->container;
+    const char *level = privilege_for_sidecar(review->facts, review->settings);
+    json_auto_t *resources = make_room(review, 1, level);
+    if (!resources)
+        return;
+    json_t *agent =
+        agent_spec_sidecar(pod, review->options, resources, review->facts, review->settings);
+    json_auto_t *privilege = privilege_new(level, pod, target, review->facts, review->settings);
+    agent_spec_grant(agent, pod_container_spec(pod, target), privilege);
+    add_sidecars(review, json_pack("[o]", agent), agent_spec_volumes(review->settings));
+    if (json_true_at(pod, "spec", "shareProcessNamespace"))
+        return;
+    patch_add(review->verdict->patch, "/spec/shareProcessNamespace", json_true());
+    quiet_tini(review->verdict->patch, pod, "containers");
+    quiet_tini(review->verdict->patch, pod, "initContainers");
 }
 
 static void warn_of_problems(struct admission_verdict *verdict, const json_t *problems)
@@ -103,30 +179,31 @@ static void warn_of_refusals(struct admission_verdict *verdict, const json_t *re
                                  json_text_at(item, "message")));
 }
 
-static void review_nsys_pod(const json_t *pod, bool created, const struct options *options,
-                            const struct namespace_facts *facts,
-                            const struct agent_settings *settings,
-                            struct admission_verdict *verdict)
+static void review_nsys_pod(const struct pod_review *review, bool created)
 {
+    struct admission_verdict *verdict = review->verdict;
     if (!created) {
-        if (!nsys_launched_container(pod))
+        if (!nsys_launched_container(review->pod))
             warn(verdict, json_string(ANNOTATION_PROFILE ": nsys cannot attach to a running pod; "
                                                          "recreate it with the annotation"));
         return;
     }
     json_auto_t *refusals = json_array();
-    if (nsys_spec_refuses(pod, options, facts, settings, refusals)) {
+    if (nsys_spec_refuses(review->pod, review->options, review->facts, review->settings,
+                          refusals)) {
         warn_of_refusals(verdict, refusals);
         return;
     }
-    struct nsys_spec spec = nsys_spec_for(pod, options, facts, settings);
-    append_to_list(verdict->patch, pod, "initContainers", spec.init_containers);
-    append_to_list(verdict->patch, pod, "volumes", spec.volumes);
+    json_auto_t *resources = make_room(review, 2, review->facts->creation.refusals < NSYS_TRIES);
+    if (!resources)
+        return;
+    struct nsys_spec spec =
+        nsys_spec_for(review->pod, review->options, resources, review->facts, review->settings);
+    add_sidecars(review, spec.init_containers, spec.volumes);
     json_array_append_new(verdict->patch,
                           json_pack("{ss so so}", "op", "replace", "path",
                                     json_textf("/spec/containers/%zu", spec.workload_index),
                                     "value", spec.workload));
-    drop_removal_notes(verdict->patch, pod);
     json_array_extend(verdict->warnings, spec.warnings);
     json_decref(spec.warnings);
 }
@@ -135,15 +212,21 @@ static void review_pod(const json_t *pod, bool created, const struct namespace_f
                        const struct agent_settings *settings, struct admission_verdict *verdict)
 {
     AUTO_REQUEST struct pod_request request = pod_request_read(pod);
+    const struct pod_review review = { pod, &request.options, facts, settings, verdict };
     warn_of_problems(verdict, request.problems);
     if (created && agent_sidecar_present(pod)) {
-        restore_restart_policy(verdict->patch, pod);
+        mend_sidecars(verdict->patch, pod);
         return;
     }
     if (request.invalid || request.options.profiler == PROFILER_NONE)
         return;
+    if (facts->creation.lacks_crds) {
+        warn(verdict, json_string(ANNOTATION_PROFILE ": podprof's CRDs are not installed; upgrade "
+                                                     "its chart. The pod runs unprofiled"));
+        return;
+    }
     if (request.options.profiler == PROFILER_NSYS) {
-        review_nsys_pod(pod, created, &request.options, facts, settings, verdict);
+        review_nsys_pod(&review, created);
         return;
     }
 
@@ -156,11 +239,9 @@ static void review_pod(const json_t *pod, bool created, const struct namespace_f
         return;
     const char *obstacle = policy_sidecar_obstacle(pod, &request.options, facts);
     if (obstacle)
-        warn(verdict,
-             json_textf(ANNOTATION_PROFILE ": no sidecar, as %s. The pod's start may be missed",
-                        obstacle));
+        warn_of_no_sidecar(&review, obstacle);
     else
-        inject(verdict->patch, pod, &request.options, facts, settings);
+        inject(&review);
 }
 
 struct admission_verdict admission_decide(const json_t *request,

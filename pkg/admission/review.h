@@ -6,6 +6,7 @@
 struct admission_verdict {
     json_t *patch;    /* a JSON Patch, which may be empty */
     json_t *warnings; /* for whoever sent the object */
+    bool adds_sidecar;
 };
 
 /* `request` is an AdmissionReview's. */

@@ -41,20 +41,43 @@ bool agent_first_order(const json_t *pod, struct options *options)
            options_from_spec(spec, options, &err) == 0;
 }
 
-const char *agent_serving(const json_t *pod, const char *container)
+const char *agent_latest_ephemeral(const json_t *pod, const char *container)
 {
-    if (agent_sidecar_present(pod) && !nsys_launched_container(pod))
-        return AGENT_SIDECAR_NAME;
     const char *latest = NULL;
     size_t index;
     json_t *agent;
     json_array_foreach(json_at(pod, "spec", "ephemeralContainers"), index, agent) {
         const char *name = json_text_at(agent, "name");
-        if (is_agent(agent) && text_equal(json_text_at(agent, "targetContainerName"), container) &&
+        if (is_agent(agent) &&
+            text_equal(json_text_at(agent, "targetContainerName") ?: "", container) &&
             !json_at(pod_container_status(pod, name), "state", "terminated"))
             latest = name;
     }
     return latest;
+}
+
+const char *agent_serving(const json_t *pod, const char *container)
+{
+    return agent_sidecar_present(pod) && !nsys_launched_container(pod)
+               ? AGENT_SIDECAR_NAME
+               : agent_latest_ephemeral(pod, container);
+}
+
+static bool differs(const json_t *agent, const char *variable, const char *current)
+{
+    const char *value = environment_value(agent, variable);
+    return value && current && !text_equal(value, current);
+}
+
+bool agent_is_cut_off(const json_t *pod, const char *name, const char *ca_pem, const char *address)
+{
+    const json_t *agent = pod_container_spec(pod, name);
+    const char *dns = json_text_at(pod, "spec", "dnsPolicy");
+    bool has_cluster_dns =
+        text_equal(dns, "ClusterFirstWithHostNet") ||
+        (text_equal(dns, "ClusterFirst") && !json_true_at(pod, "spec", "hostNetwork"));
+    return differs(agent, AGENT_ENV_CA, ca_pem) ||
+           (!has_cluster_dns && differs(agent, AGENT_ENV_CONTROLLER_IP, address));
 }
 
 size_t agent_ephemeral_count(const json_t *pod)

@@ -10,6 +10,11 @@ bool agent_first_order(const json_t *pod, struct options *options);
 /* The name of the latest agent that can sample `container` and has not exited, or NULL. The sidecar
  * of an nsys pod cannot: it sees no other process. */
 const char *agent_serving(const json_t *pod, const char *container);
+/* The same of the ephemeral ones alone. With "", of those that do an nsys sidecar's work. */
+const char *agent_latest_ephemeral(const json_t *pod, const char *container);
+/* Whether the agent is of an earlier installation, and so can neither find nor trust the one with
+ * this CA and Service address. */
+bool agent_is_cut_off(const json_t *pod, const char *name, const char *ca_pem, const char *address);
 /* They cannot be removed, so a pod gets only so many. */
 #define MAX_EPHEMERAL_AGENTS 8
 size_t agent_ephemeral_count(const json_t *pod);

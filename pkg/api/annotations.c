@@ -39,7 +39,8 @@ static bool is_written_by_controller(const char *key)
 {
     return text_equal(key, ANNOTATION_STATUS) || text_equal(key, ANNOTATION_REPORT) ||
            text_equal(key, ANNOTATION_HANDLED) || text_equal(key, ANNOTATION_AGENT_REMOVED) ||
-           text_equal(key, ANNOTATION_NSYS_REMOVED) || text_after(key, ANNOTATION_AGENT_CLAIM);
+           text_equal(key, ANNOTATION_NSYS_REMOVED) || text_equal(key, ANNOTATION_ADMISSION) ||
+           text_after(key, ANNOTATION_AGENT_CLAIM);
 }
 
 const char *annotations_first_request(const json_t *object)

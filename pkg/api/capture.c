@@ -114,6 +114,12 @@ char *capture_name_for_pod(const json_t *pod, uint64_t ordinal)
     return capture_name_from(metadata_text(pod, "name"), seed);
 }
 
+bool capture_is_first_of(const json_t *capture, const json_t *pod)
+{
+    AUTO_FREE char *first_name = capture_name_for_pod(pod, 1);
+    return text_equal(first_name, metadata_text(capture, "name"));
+}
+
 /* An owner's name is whatever the pod's author wrote. */
 static void append_key_part(struct buffer *key, const char *text)
 {

@@ -50,6 +50,8 @@ json_t *capture_object_new(const char *kind, const char *namespace_name, const c
 char *capture_name_from(const char *stem, const char *seed);
 /* The name of a pod's Capture number `ordinal`, counted from 1. */
 char *capture_name_for_pod(const json_t *pod, uint64_t ordinal);
+/* Whether it serves the request that the pod had first. */
+bool capture_is_first_of(const json_t *capture, const json_t *pod);
 /* NAMESPACE/WORKLOAD/TIME-POD-ID, with a set's own name for POD. It holds nothing that could lead
  * out of the namespace. */
 char *capture_folder(const json_t *capture);

@@ -26,14 +26,15 @@
 #define NODE_FACT_HELD_FOR "loweredFor"         /* the UIDs of the Captures that it has served */
 #define NODE_FACT_OBSTACLE "paranoidNotLowered" /* a sentence: why it does not serve them now */
 
-/* A Capture's status.privilege is {level, podSecurity, user, group, seccompProfile, paranoid}.
- * `paranoid` is the level that it asks of its node's helper. `level` is one of these. */
+/* A Capture's status.privilege is {level, podSecurity, user, group, seccompProfile, unconfined,
+ * paranoid}. `paranoid` is the level that it asks of its node's helper. `level` is one of these. */
+#define PRIVILEGE_SYS_ADMIN "SysAdmin"        /* SYS_ADMIN beside the next one's */
 #define PRIVILEGE_CAPABILITIES "Capabilities" /* PERFMON and SYS_PTRACE */
 #define PRIVILEGE_SECCOMP_PROFILE                                                                  \
-    "SeccompProfile"                   /* the target's user, and the helper's profile              \
-                                        */
-#define PRIVILEGE_SYS_ADMIN "SysAdmin" /* SYS_ADMIN too */
-#define PRIVILEGE_NONE "Unprivileged"  /* the target's user, and no more */
+    "SeccompProfile"                  /* the target's user, and the helper's profile               \
+                                       */
+#define PRIVILEGE_PTRACE "Ptrace"     /* SYS_PTRACE alone */
+#define PRIVILEGE_NONE "Unprivileged" /* the target's user, and no more */
 
 extern const struct kube_resource lease_resource;
 

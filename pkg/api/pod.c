@@ -58,7 +58,7 @@ static bool has_key_in_domain(json_t *map, const char *word)
 
 /* A mesh names its container after itself, and leaves a note on the pod: linkerd-proxy comes with
  * linkerd.io/proxy-version. An application's own "auth-proxy" has no such note. */
-static bool is_mesh_proxy(const json_t *pod, const json_t *container)
+bool pod_is_mesh_proxy(const json_t *pod, const json_t *container)
 {
     const char *name = json_text_at(container, "name");
     const char *role = name ? strchr(name, '-') : NULL;
@@ -76,7 +76,7 @@ static int merit(const json_t *pod, const json_t *container)
     bool is_default = text_equal(
         json_text_at(container, "name"),
         json_text_at(pod, "metadata", "annotations", "kubectl.kubernetes.io/default-container"));
-    if (!is_default && is_mesh_proxy(pod, container))
+    if (!is_default && pod_is_mesh_proxy(pod, container))
         return 0;
     return 1 + 2 * (int)device_of(container) + is_default;
 }

@@ -16,6 +16,7 @@ enum qos_class {
  * lists the names that would do. */
 int pod_choose_container(const json_t *pod, const char *wanted, const char **name,
                          struct error *err);
+bool pod_is_mesh_proxy(const json_t *pod, const json_t *container);
 /* Of an ordinary, init or ephemeral container. NULL before the kubelet has reported it. */
 const json_t *pod_container_status(const json_t *pod, const char *name);
 const json_t *pod_container_spec(const json_t *pod, const char *name);

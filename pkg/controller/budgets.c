@@ -1,5 +1,6 @@
 #include "controller/budgets.h"
 
+#include "api/nsys_pod.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -23,12 +24,29 @@ struct usage {
 struct budgets {
     int64_t limits[BUDGET_SCOPES];
     pthread_mutex_t lock;
-    json_t *held; /* node names by key */
+    json_t *held; /* places by key */
+    json_t *busy; /* by agent, the keys that hold a place with it, as an object's keys */
     struct usage usage;
     struct waiter *waiters; /* first come, first */
     size_t waiter_count;
     size_t waiter_capacity;
 };
+
+/* nsys and the sampler have an agent each. */
+json_t *budget_place_in(const char *pod_uid, const char *container, bool is_nsys)
+{
+    return json_pack("{so}", "agent",
+                     json_textf("%s/%s", pod_uid ?: "", is_nsys ? "" : container ?: ""));
+}
+
+json_t *budget_place(const json_t *capture, const json_t *status)
+{
+    json_t *place =
+        budget_place_in(json_text_at(status, "podUID"), json_text_at(status, "target", "container"),
+                        nsys_records_capture(capture));
+    json_object_set(place, "node", json_at(status, "target", "node"));
+    return place;
+}
 
 static struct usage usage_new(void)
 {
@@ -60,6 +78,7 @@ struct budgets *budgets_new(const int64_t limits[static BUDGET_SCOPES])
     memcpy(budgets->limits, limits, sizeof budgets->limits);
     pthread_mutex_init(&budgets->lock, NULL);
     budgets->held = json_object();
+    budgets->busy = json_object();
     budgets->usage = usage_new();
     return budgets;
 }
@@ -78,6 +97,7 @@ void budgets_forget_all(struct budgets *budgets)
     while (budgets->waiter_count)
         remove_waiter(budgets, budgets->waiter_count - 1);
     json_object_clear(budgets->held);
+    json_object_clear(budgets->busy);
     usage_free(&budgets->usage);
     budgets->usage = usage_new();
     pthread_mutex_unlock(&budgets->lock);
@@ -90,17 +110,39 @@ void budgets_free(struct budgets *budgets)
     budgets_forget_all(budgets);
     usage_free(&budgets->usage);
     json_decref(budgets->held);
+    json_decref(budgets->busy);
     pthread_mutex_destroy(&budgets->lock);
     free(budgets->waiters);
     free(budgets);
 }
 
-static void hold(struct budgets *budgets, const char *key, const char *node)
+static void hold(struct budgets *budgets, const char *key, const json_t *place)
 {
     if (json_at(budgets->held, key))
         return;
-    json_object_set_new(budgets->held, key, json_string(node ? node : ""));
-    usage_change(&budgets->usage, key, node, 1);
+    json_object_set_new(budgets->held, key, json_deep_copy(place));
+    usage_change(&budgets->usage, key, json_text_at(place, "node"), 1);
+    const char *agent = json_text_at(place, "agent");
+    if (!json_at(budgets->busy, agent))
+        json_object_set_new(budgets->busy, agent, json_object());
+    json_object_set(json_at(budgets->busy, agent), key, json_true());
+}
+
+static void let_go(struct budgets *budgets, const char *key)
+{
+    const char *agent = json_text_at(budgets->held, key, "agent");
+    json_object_del(json_at(budgets->busy, agent), key);
+    if (json_object_size(json_at(budgets->busy, agent)) == 0)
+        json_object_del(budgets->busy, agent);
+    usage_change(&budgets->usage, key, json_text_at(budgets->held, key, "node"), -1);
+    json_object_del(budgets->held, key);
+}
+
+/* The key of another Capture that has this place's agent, or NULL. */
+static const char *key_ahead(const struct budgets *budgets, const char *key, const json_t *place)
+{
+    void *first = json_object_iter(json_at(budgets->busy, json_text_at(place, "agent")));
+    return json_at(budgets->held, key) ? NULL : json_object_iter_key(first);
 }
 
 /* The reason leaves out how many are in use, so that a waiting Capture's status stays still. */
@@ -123,11 +165,19 @@ static struct budget_answer try_to_take(struct budgets *budgets, json_t *places)
     AUTO(usage_free) struct usage wanted = usage_new();
     const char *key;
     json_t *value;
-    json_object_foreach(places, key, value)
-        if (!json_at(budgets->held, key))
-            usage_change(&wanted, key, json_string_value(value), 1);
-
     struct budget_answer answer = { .granted = true };
+    json_object_foreach(places, key, value) {
+        const char *ahead = key_ahead(budgets, key, value);
+        if (ahead && !json_true_at(value, PLACE_OPTIONAL)) {
+            answer = (struct budget_answer){ .queued = true };
+            snprintf(answer.reason, sizeof answer.reason, "the agent is busy with %s",
+                     strchr(ahead, '/') + 1);
+            return answer;
+        }
+        if (!ahead && !json_at(budgets->held, key))
+            usage_change(&wanted, key, json_text_at(value, "node"), 1);
+    }
+
     for (size_t scope = 0; scope < BUDGET_SCOPES; scope++)
         json_object_foreach(wanted.counts[scope], key, value)
             if (json_integer_at(budgets->usage.counts[scope], key) + json_integer_value(value) >
@@ -135,7 +185,8 @@ static struct budget_answer try_to_take(struct budgets *budgets, json_t *places)
                 refuse(&answer, scope, key, json_integer_value(value), budgets->limits[scope]);
     if (answer.granted)
         json_object_foreach(places, key, value)
-            hold(budgets, key, json_string_value(value));
+            if (!key_ahead(budgets, key, value))
+                hold(budgets, key, value);
     return answer;
 }
 
@@ -179,10 +230,10 @@ void budgets_stop_waiting(struct budgets *budgets, const struct work_queue *queu
     pthread_mutex_unlock(&budgets->lock);
 }
 
-void budgets_hold(struct budgets *budgets, const char *key, const char *node)
+void budgets_hold(struct budgets *budgets, const char *key, const json_t *place)
 {
     pthread_mutex_lock(&budgets->lock);
-    hold(budgets, key, node);
+    hold(budgets, key, place);
     pthread_mutex_unlock(&budgets->lock);
 }
 
@@ -207,20 +258,27 @@ void budgets_release(struct budgets *budgets, const char *key)
     for (size_t i = 0; i < budgets->waiter_count; i++)
         json_object_del(budgets->waiters[i].places, key);
     if (json_at(budgets->held, key)) {
-        usage_change(&budgets->usage, key, json_text_at(budgets->held, key), -1);
-        json_object_del(budgets->held, key);
+        let_go(budgets, key);
         serve_waiters(budgets);
     }
     pthread_mutex_unlock(&budgets->lock);
+}
+
+bool budgets_is_busy(struct budgets *budgets, const json_t *place)
+{
+    pthread_mutex_lock(&budgets->lock);
+    bool is_busy = json_at(budgets->busy, json_text_at(place, "agent"));
+    pthread_mutex_unlock(&budgets->lock);
+    return is_busy;
 }
 
 json_t *budgets_holders(struct budgets *budgets)
 {
     json_t *keys = json_array();
     const char *key;
-    json_t *node;
+    json_t *place;
     pthread_mutex_lock(&budgets->lock);
-    json_object_foreach(budgets->held, key, node)
+    json_object_foreach(budgets->held, key, place)
         json_array_append_new(keys, json_string(key));
     pthread_mutex_unlock(&budgets->lock);
     return keys;

@@ -35,6 +35,7 @@ struct controller {
     _Atomic enum role role;
     _Atomic int64_t leading_since_ms;
     atomic_bool webhook_trusted;
+    atomic_bool lacks_crds;
     atomic_bool ready;
 
     struct http_server *health_server;
@@ -79,5 +80,7 @@ int chore_run(void *context, const char *key, struct error *err);
 
 struct webhook *webhook_new(void);
 void webhook_free(struct webhook *webhook);
+/* For the watch of the pods that have a sidecar. */
+void webhook_note_pod(void *context, json_t *pod, bool deleted);
 extern const struct http_route webhook_route;
 extern const struct http_route health_routes[3];

@@ -1,64 +1,87 @@
 #include "controller/namespaces.h"
 
+#include "admission/sidecar_resources.h"
+#include "api/pod.h"
 #include "api/resources.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kube/cache.h"
 #include "kube/watch.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
+#define USER_RANGE_ANNOTATION "openshift.io/sa.scc.uid-range"
+
 static const struct kube_resource config_maps = { "/api/v1", "configmaps" };
+static const struct kube_resource limit_ranges = { "/api/v1", "limitranges" };
+static const struct kube_resource quotas = { "/api/v1", "resourcequotas" };
+static const struct kube_resource nodes = { "/api/v1", "nodes" };
+
+enum cached_kind {
+    CACHED_NAMESPACES,
+    CACHED_LIMIT_RANGES,
+    CACHED_QUOTAS,
+    CACHED_NODES,
+    CACHED_KINDS,
+};
 
 struct namespaces {
     struct kube *kube;
     const char *image;
     char *blocks_path;
-    struct kube_watch *labels_watch;
+    struct kube_cache *caches[CACHED_KINDS];
     struct kube_watch *blocks_watch;
 
     pthread_mutex_t lock;
-    json_t *levels;   /* by name; "" for a namespace with no label */
-    json_t *unlisted; /* during a list, those that it has not shown yet */
-    json_t *blocks;   /* a ConfigMap's data: "TIME IMAGE" by name, so that a new image lifts them */
+    json_t *blocks; /* a ConfigMap's data: "TIME IMAGE" by name, so that a new image lifts them */
     char default_level[16];
 };
 
-static void note_namespace(void *context, json_t *object, bool deleted)
+/* The last of FIRST/COUNT or FIRST-LAST, as the workload gets the first. */
+static int64_t user_in_range(const char *range)
 {
-    struct namespaces *namespaces = context;
-    const char *name = json_text_at(object, "metadata", "name");
-    const char *level = json_text_at(object, "metadata", "labels", POD_SECURITY_LABEL);
-    pthread_mutex_lock(&namespaces->lock);
-    json_object_del(namespaces->unlisted, name);
-    if (deleted)
-        json_object_del(namespaces->levels, name);
-    else
-        json_object_set_new(namespaces->levels, name, json_string(level ? level : ""));
-    pthread_mutex_unlock(&namespaces->lock);
+    char *end = NULL;
+    uint64_t first = strtoull(range ?: "", &end, 10);
+    uint64_t second = *end ? strtoull(end + 1, NULL, 10) : 0;
+    uint64_t last = *end == '/' ? first + second - 1 : second;
+    return first && last >= first && last <= INT32_MAX ? (int64_t)last : 0;
 }
 
-static void begin_list(void *context)
+static json_t *extract_namespace(const json_t *object)
 {
-    struct namespaces *namespaces = context;
-    pthread_mutex_lock(&namespaces->lock);
-    json_decref(TAKE_VALUE(namespaces->unlisted, json_copy(namespaces->levels)));
-    pthread_mutex_unlock(&namespaces->lock);
+    const json_t *metadata = json_at(object, "metadata");
+    return json_pack(
+        "{ss* sI}", "level", json_text_at(metadata, "labels", POD_SECURITY_LABEL), "user",
+        (json_int_t)user_in_range(json_text_at(metadata, "annotations", USER_RANGE_ANNOTATION)));
 }
 
-/* One that was deleted while the watch was down leaves no event. */
-static void end_list(void *context)
+static json_t *extract_limit_range(const json_t *object)
 {
-    struct namespaces *namespaces = context;
-    pthread_mutex_lock(&namespaces->lock);
-    json_auto_t *gone = TAKE(namespaces->unlisted);
-    const char *name;
-    json_t *level;
-    json_object_foreach(gone, name, level)
-        json_object_del(namespaces->levels, name);
-    pthread_mutex_unlock(&namespaces->lock);
+    return json_incref(json_at(object, "spec", "limits"));
 }
+
+static json_t *extract_quota(const json_t *object)
+{
+    return json_pack("{sO* sO*}", "hard", json_at(object, "spec", "hard"), "used",
+                     json_at(object, "status", "used"));
+}
+
+static json_t *extract_node(const json_t *object)
+{
+    const json_t *allocatable = json_at(object, "status", "allocatable");
+    return json_pack("[ff]", quantity_value(json_at(allocatable, "cpu")),
+                     quantity_value(json_at(allocatable, "memory")));
+}
+
+static const struct kube_cache_config cached_kinds[CACHED_KINDS] = {
+    [CACHED_NAMESPACES] = { &namespace_resource, true, extract_namespace },
+    [CACHED_LIMIT_RANGES] = { &limit_ranges, false, extract_limit_range },
+    [CACHED_QUOTAS] = { &quotas, false, extract_quota },
+    [CACHED_NODES] = { &nodes, false, extract_node },
+};
 
 static void note_blocks(void *context, json_t *config_map, bool deleted)
 {
@@ -76,18 +99,10 @@ struct namespaces *namespaces_start(struct kube *kube, const struct controller_c
     namespaces->kube = kube;
     namespaces->image = config->agent.image;
     namespaces->blocks_path = kube_path(&config_maps, kube_namespace(kube), blocks_name, NULL);
-    namespaces->levels = json_object();
     pthread_mutex_init(&namespaces->lock, NULL);
 
-    AUTO_FREE char *all_namespaces = kube_path(&namespace_resource, NULL, NULL, NULL);
-    namespaces->labels_watch = kube_watch_start(kube, &(struct kube_watch_config){
-                                                          .path = all_namespaces,
-                                                          .metadata_only = true,
-                                                          .on_object = note_namespace,
-                                                          .on_list_begin = begin_list,
-                                                          .on_list_end = end_list,
-                                                          .context = namespaces,
-                                                      });
+    for (size_t kind = 0; kind < CACHED_KINDS; kind++)
+        namespaces->caches[kind] = kube_cache_start(kube, &cached_kinds[kind]);
     AUTO_FREE char *own_maps = kube_path(&config_maps, kube_namespace(kube), NULL, NULL);
     AUTO_FREE char *selector = xasprintf("metadata.name=%s", blocks_name);
     namespaces->blocks_watch = kube_watch_start(kube, &(struct kube_watch_config){
@@ -104,19 +119,20 @@ bool namespaces_synced(struct namespaces *namespaces)
     pthread_mutex_lock(&namespaces->lock);
     bool has_default = *namespaces->default_level;
     pthread_mutex_unlock(&namespaces->lock);
-    return has_default && kube_watch_synced(namespaces->labels_watch) &&
-           kube_watch_synced(namespaces->blocks_watch);
+    for (size_t kind = 0; kind < CACHED_KINDS; kind++)
+        if (!kube_cache_synced(namespaces->caches[kind]))
+            return false;
+    return has_default && kube_watch_synced(namespaces->blocks_watch);
 }
 
 void namespaces_stop(struct namespaces *namespaces)
 {
     if (!namespaces)
         return;
-    kube_watch_stop(namespaces->labels_watch);
+    for (size_t kind = 0; kind < CACHED_KINDS; kind++)
+        kube_cache_stop(namespaces->caches[kind]);
     kube_watch_stop(namespaces->blocks_watch);
     pthread_mutex_destroy(&namespaces->lock);
-    json_decref(namespaces->levels);
-    json_decref(namespaces->unlisted);
     json_decref(namespaces->blocks);
     free(namespaces->blocks_path);
     free(namespaces);
@@ -135,36 +151,62 @@ static int64_t blocked_since_ms(struct namespaces *namespaces, const char *name)
                : 0;
 }
 
-static bool look_up_level(struct namespaces *namespaces, struct namespace_facts *facts)
+bool namespaces_knows(struct namespaces *namespaces, const char *name)
 {
-    pthread_mutex_lock(&namespaces->lock);
-    const char *level = json_text_at(namespaces->levels, facts->name);
-    if (level)
-        snprintf(facts->pod_security, sizeof facts->pod_security, "%s",
-                 *level ? level : namespaces->default_level);
-    pthread_mutex_unlock(&namespaces->lock);
-    return level != NULL;
+    json_auto_t *known = kube_cache_get(namespaces->caches[CACHED_NAMESPACES], "", name);
+    return known;
 }
 
-struct namespace_facts namespaces_facts(struct namespaces *namespaces, const char *name)
+struct namespace_facts namespaces_facts(struct namespaces *namespaces, const char *name,
+                                        struct kube *kube)
 {
     struct namespace_facts facts = { name, .image_blocked = blocked_since_ms(namespaces, name) };
-    if (look_up_level(namespaces, &facts))
-        return facts;
-
-    /* Its first pod can arrive before the watch has told of a namespace. */
+    json_auto_t *known = kube_cache_get(namespaces->caches[CACHED_NAMESPACES], "", name);
     json_auto_t *object = NULL;
     struct error err;
-    if (resource_find(namespaces->kube, &namespace_resource, NULL, name, NULL, &object, &err) < 0)
+    if (!known && kube &&
+        resource_find(kube, &namespace_resource, NULL, name, NULL, &object, &err) < 0)
         log_warning("cannot read a namespace", "namespace", name, "error", err.message);
-    if (object) {
-        const char *level = json_text_at(object, "metadata", "labels", POD_SECURITY_LABEL);
-        pthread_mutex_lock(&namespaces->lock);
-        snprintf(facts.pod_security, sizeof facts.pod_security, "%s",
-                 level ? level : namespaces->default_level);
-        pthread_mutex_unlock(&namespaces->lock);
-    }
+    if (object)
+        known = extract_namespace(object);
+    if (!known)
+        return facts;
+    facts.user = json_integer_at(known, "user");
+    pthread_mutex_lock(&namespaces->lock);
+    snprintf(facts.pod_security, sizeof facts.pod_security, "%s",
+             json_text_at(known, "level") ?: namespaces->default_level);
+    pthread_mutex_unlock(&namespaces->lock);
     return facts;
+}
+
+json_t *namespaces_limit_ranges(struct namespaces *namespaces, const char *name)
+{
+    return kube_cache_list(namespaces->caches[CACHED_LIMIT_RANGES], name);
+}
+
+json_t *namespaces_quotas(struct namespaces *namespaces, const char *name)
+{
+    return kube_cache_list(namespaces->caches[CACHED_QUOTAS], name);
+}
+
+unsigned namespaces_pods_per_node(struct namespaces *namespaces, const json_t *pod)
+{
+    double cpu = pod_total(pod, "requests", "cpu");
+    double memory = pod_total(pod, "requests", "memory");
+    if (cpu <= 0 && memory <= 0)
+        return 0;
+    json_auto_t *sizes = kube_cache_list(namespaces->caches[CACHED_NODES], "");
+    double fewest = INFINITY;
+    size_t index;
+    json_t *size;
+    json_array_foreach(sizes, index, size) {
+        double fit =
+            fmin(cpu > 0 ? json_real_value(json_array_get(size, 0)) / cpu : INFINITY,
+                 memory > 0 ? json_real_value(json_array_get(size, 1)) / memory : INFINITY);
+        fewest = fit >= 1 ? fmin(fewest, fit) : fewest;
+    }
+    /* An autoscaler may make a node for a pod that fits none. */
+    return isfinite(fewest) ? (unsigned)fmin(fewest, UINT16_MAX) : json_array_size(sizes) > 0;
 }
 
 void namespaces_set_default_level(struct namespaces *namespaces, const char *level)
@@ -176,11 +218,12 @@ void namespaces_set_default_level(struct namespaces *namespaces, const char *lev
 
 bool namespaces_learn_level(struct namespaces *namespaces, const char *name, const char *level)
 {
-    pthread_mutex_lock(&namespaces->lock);
-    bool is_news = level && text_equal(json_text_at(namespaces->levels, name), "");
+    struct kube_cache *cache = namespaces->caches[CACHED_NAMESPACES];
+    json_auto_t *known = kube_cache_get(cache, "", name);
+    bool is_news = level && known && !json_at(known, "level");
     if (is_news)
-        json_object_set_new(namespaces->levels, name, json_string(level));
-    pthread_mutex_unlock(&namespaces->lock);
+        kube_cache_amend(cache, "", name,
+                         json_pack("{ss sO}", "level", level, "user", json_at(known, "user")));
     return is_news;
 }
 

@@ -1,5 +1,6 @@
-/* What is known of each namespace: its Pod Security level, and whether our image can be pulled
- * there. Both follow watches, so the webhook asks nobody. Safe from any thread. */
+/* What is known of each namespace: its Pod Security level, its UID range, the room that it and the
+ * nodes leave a pod, and whether our image can be pulled there. All follow watches, so the webhook
+ * asks nobody. Safe from any thread. */
 #pragma once
 
 #include "controller/config.h"
@@ -11,7 +12,16 @@ struct namespaces *namespaces_start(struct kube *kube, const struct controller_c
 bool namespaces_synced(struct namespaces *namespaces);
 void namespaces_stop(struct namespaces *namespaces);
 
-struct namespace_facts namespaces_facts(struct namespaces *namespaces, const char *name);
+/* A namespace's first pod can arrive before the watch has told of it. */
+bool namespaces_knows(struct namespaces *namespaces, const char *name);
+/* An unknown one is read with `kube`, unless that is NULL. */
+struct namespace_facts namespaces_facts(struct namespaces *namespaces, const char *name,
+                                        struct kube *kube);
+/* These three give the fields of struct creation_facts. The arrays are new. */
+json_t *namespaces_limit_ranges(struct namespaces *namespaces, const char *name);
+json_t *namespaces_quotas(struct namespaces *namespaces, const char *name);
+unsigned namespaces_pods_per_node(struct namespaces *namespaces, const json_t *pod);
+
 /* The level of namespaces with no label. Until it is set, their level is not known. */
 void namespaces_set_default_level(struct namespaces *namespaces, const char *level);
 /* Notes the level that a refusal has shown a namespace with no label to have, until the namespace

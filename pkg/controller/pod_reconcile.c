@@ -11,29 +11,6 @@
 #include "controller/pod_plan.h"
 #include "controller/set/joining.h"
 
-#include <string.h>
-
-/* The node's own pause image needs no pull, and does nothing until it is told to stop. */
-static char *stand_in_image(struct controller *controller, const json_t *pod)
-{
-    static const struct kube_resource nodes = { "/api/v1", "nodes" };
-    json_auto_t *node = NULL;
-    struct error err;
-    if (resource_find(controller->kube, &nodes, NULL, json_text_at(pod, "spec", "nodeName"), NULL,
-                      &node, &err) < 0)
-        log_warning("cannot read a node's images", "error", err.message);
-    size_t index;
-    json_t *image;
-    json_array_foreach(json_at(node, "status", "images"), index, image) {
-        size_t name_index;
-        json_t *name;
-        json_array_foreach(json_at(image, "names"), name_index, name)
-            if (json_is_string(name) && strstr(json_string_value(name), "/pause:"))
-                return xstrdup(json_string_value(name));
-    }
-    return xstrdup(controller->config->stand_in_image);
-}
-
 static const struct sidecar {
     const char *name, *role;
     const char *annotation; /* gets the failure once it has been replaced */
@@ -56,7 +33,13 @@ static int free_from_sidecar(struct controller *controller, const json_t *pod,
         namespaces_block_image(controller->namespaces, namespace_name, err) < 0)
         log_warning("cannot stop injecting", "namespace", namespace_name, "error", err->message);
 
-    AUTO_FREE char *image = stand_in_image(controller, pod);
+    if (policy_forbids_image_swap(pod)) {
+        event_post(controller->kube, pod, true, sidecar->kept_event,
+                   "Kueue would delete the pod if the sidecar's image changed");
+        return 0;
+    }
+    /* It gets the sidecar's capabilities, so only the chart may name it. */
+    const char *image = controller->config->stand_in_image;
     json_t *patch = json_pack("{s{s{so}} s{s[{ss ss}]}}", "metadata", "annotations",
                               sidecar->annotation, json_text(failure), "spec", "initContainers",
                               "name", sidecar->name, "image", image);

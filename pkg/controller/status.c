@@ -1,6 +1,7 @@
 #include "controller/status.h"
 
 #include "api/annotations.h"
+#include "api/node_facts.h"
 #include "api/resources.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -8,6 +9,9 @@
 #include "controller/controller.h"
 #include "controller/events.h"
 #include "diagnose/finding.h"
+#include "profile/segment.h"
+
+#define KEPT_FINDINGS "keptFindings"
 
 static const json_t *leading_finding(const json_t *status)
 {
@@ -25,27 +29,87 @@ json_t *status_draft(const json_t *object)
     return status;
 }
 
-/* An agent without privilege is only a warning, until that is why there is no report. */
-static void blame_pod_security(json_t *findings)
+json_t *status_kept(const json_t *status, const char *code)
 {
+    return json_find(json_at(status, KEPT_FINDINGS), "code", code);
+}
+
+void status_keep(json_t *status, const json_t *finding)
+{
+    if (!json_at(status, KEPT_FINDINGS))
+        json_object_set_new(status, KEPT_FINDINGS, json_array());
+    if (!status_kept(status, json_text_at(finding, "code")))
+        json_array_append_new(json_at(status, KEPT_FINDINGS), json_deep_copy(finding));
+}
+
+void status_unkeep(json_t *status, const char *code)
+{
+    findings_remove(json_at(status, KEPT_FINDINGS), code);
+}
+
+void status_recall_kept(json_t *status)
+{
+    json_t *findings = json_at(status, "findings");
+    size_t index;
+    json_t *kept;
+    json_array_foreach(json_at(status, KEPT_FINDINGS), index, kept)
+        if (!json_find(findings, "code", json_text_at(kept, "code")))
+            json_array_append_new(findings, json_deep_copy(kept));
+}
+
+static void blame(json_t *findings, json_t *cause)
+{
+    json_object_set_new(cause, "severity", json_string(SEVERITY_ERROR));
+    json_array_insert(findings, 0, cause);
+}
+
+/* A lesser agent is only a warning, until that is why there is no report. */
+static void blame_lesser_agent(json_t *status)
+{
+    json_t *findings = json_at(status, "findings");
+    bool is_ptrace = text_equal(json_text_at(status, "privilege", "level"), PRIVILEGE_PTRACE);
     static const char *const effects[] = { "PerfBlockedBySeccomp", "CapabilityMissing",
-                                           "PythonUnreadable", "ExitedBeforeCapture" };
-    json_t *limit = json_find(findings, "code", "PodSecurityLimited");
-    for (size_t i = 0; limit && i < ARRAY_LENGTH(effects); i++)
-        if (json_find(findings, "code", effects[i])) {
-            json_object_set_new(limit, "severity", json_string(SEVERITY_ERROR));
-            json_array_insert(findings, 0, limit);
-            return;
-        }
+                                           "PythonUnreadable" };
+    json_t *limit = json_find(findings, "code", "PodSecurityLimited")
+                        ?: json_find(findings, "code", "PrivilegeRefused");
+    if (!limit && is_ptrace)
+        limit = json_find(findings, "code", "SidecarRefused");
+    /* Where Pod Security allows no sidecar, it is also why a short workload was missed. */
+    bool is_cause = json_find(findings, "code", "PodSecurityLimited") &&
+                    json_find(findings, "code", "ExitedBeforeCapture");
+    for (size_t i = 0; i < ARRAY_LENGTH(effects); i++)
+        is_cause = is_cause || json_find(findings, "code", effects[i]);
+    if (limit && is_cause)
+        blame(findings, limit);
+}
+
+/* A workload's own failure is no finding, unless it came before the first sample. */
+static void blame_workload(json_t *status)
+{
+    json_t *findings = json_at(status, "findings");
+    int64_t code = json_integer_at(status, "target", "exitCode");
+    if (!code || !json_find(findings, "code", "NoSamples") ||
+        !text_equal(json_text_at(status, "recording", "endReason"), END_TARGET_EXITED))
+        return;
+    findings_remove(findings, "NoSamples");
+    blame(findings, findings_add(findings, "ExitedBeforeCapture",
+                                 "container %s exited with code %d before the first sample",
+                                 json_text_at(status, "target", "container"), (int)code));
 }
 
 void status_set_phase(json_t *status, enum phase phase, int64_t now_ms)
 {
     json_object_set_new(status, "phase", json_string(phase_name(phase)));
+    if (phase < PHASE_CONVERTING)
+        return;
+    status_recall_kept(status);
+    json_object_del(status, KEPT_FINDINGS);
     if (phase < PHASE_SUCCEEDED)
         return;
-    if (phase == PHASE_FAILED)
-        blame_pod_security(json_at(status, "findings"));
+    if (phase == PHASE_FAILED) {
+        blame_lesser_agent(status);
+        blame_workload(status);
+    }
     findings_merge(json_at(status, "findings"), NULL);
     const json_t *cause = phase == PHASE_FAILED ? leading_finding(status) : NULL;
     json_object_set_new(

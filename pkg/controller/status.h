@@ -8,6 +8,12 @@ struct controller;
 
 /* A copy to change, with a phase and no findings: a plan finds them anew each time. */
 json_t *status_draft(const json_t *object);
+/* A kept finding outlasts its evidence, as that of a wait does. The first of each code is kept. */
+void status_keep(json_t *status, const json_t *finding);
+void status_unkeep(json_t *status, const char *code);
+json_t *status_kept(const json_t *status, const char *code);
+/* Adds the kept ones to the findings. */
+void status_recall_kept(json_t *status);
 /* Ending also sets the Complete or Failed condition, from the findings that are there by then. */
 void status_set_phase(json_t *status, enum phase phase, int64_t now_ms);
 /* Writes `status` if it differs, and then replaces `*object` with what the server returned. ESTALE

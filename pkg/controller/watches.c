@@ -1,5 +1,6 @@
 #include "controller/watches.h"
 
+#include "api/admission_note.h"
 #include "api/annotations.h"
 #include "api/capture_set.h"
 #include "api/resources.h"
@@ -52,8 +53,9 @@ static void note_capture(void *context, json_t *capture, bool deleted)
     struct controller *controller = context;
     post_capture(controller, capture, deleted);
     AUTO_FREE char *key = resource_key(capture);
+    json_auto_t *place = budget_place(capture, json_at(capture, "status"));
     if (!deleted && capture_holds_budget(capture))
-        budgets_hold(controller->budgets, key, json_text_at(capture, "status", "target", "node"));
+        budgets_hold(controller->budgets, key, place);
     else if (deleted || capture_phase(capture) > PHASE_RECORDING)
         budgets_release(controller->budgets, key);
     if (capture_needs_work(capture))
@@ -87,9 +89,16 @@ static void begin_capture_list(void *context)
     board_begin_list(((struct controller *)context)->board);
 }
 
+static void fail_capture_list(void *context, const struct error *err)
+{
+    if (err->code == ENOENT)
+        atomic_store(&((struct controller *)context)->lacks_crds, true);
+}
+
 static void end_capture_list(void *context)
 {
     struct controller *controller = context;
+    atomic_store(&controller->lacks_crds, false);
     board_end_list(controller->board);
     /* One that was deleted while the watch was down must give its place back. */
     json_auto_t *holders = budgets_holders(controller->budgets);
@@ -128,7 +137,10 @@ void watches_start(struct watches *watches, struct controller *controller, bool 
         .on_object = as_leader ? note_capture : post_capture,
         .on_list_begin = begin_capture_list,
         .on_list_end = end_capture_list,
+        .on_list_failure = fail_capture_list,
     };
+    const struct kube_watch_config sidecars = { .on_object = webhook_note_pod,
+                                                .label_selector = LABEL_SIDECAR };
     const struct kube_watch_config identity = {
         .metadata_only = true,
         .on_object = note_identity_object,
@@ -139,6 +151,7 @@ void watches_start(struct watches *watches, struct controller *controller, bool 
 
     struct kube_watch **next = watches->all;
     *next++ = watch(controller, &capture_resource, NULL, NULL, captures);
+    *next++ = watch(controller, &pod_resource, NULL, NULL, sidecars);
     *next++ = watch(controller, &secret_resource, kube_namespace(controller->kube),
                     controller->identity.secret_name, identity);
     *next++ = watch(controller, &webhook_configuration_resource, NULL, controller->config->name,

@@ -6,7 +6,7 @@
 
 /* A zeroed one has none. */
 struct watches {
-    struct kube_watch *all[6];
+    struct kube_watch *all[7];
     size_t count;
 };
 

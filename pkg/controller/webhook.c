@@ -3,9 +3,13 @@
 #include "controller/controller.h"
 
 #include "admission/review.h"
+#include "api/agent_status.h"
 #include "base/clock.h"
 #include "base/json_weight.h"
+#include "base/text.h"
+#include "controller/offers.h"
 #include "http/ration.h"
+#include "http/throttle.h"
 #include "kube/reply.h"
 
 #include <sys/param.h>
@@ -23,6 +27,10 @@
 struct webhook {
     struct ration *bodies;
     struct ration *parsing;
+    /* Of namespaces that the watch has not told of. */
+    struct throttle *reads_by_address;
+    struct throttle *reads;
+    struct offers *offers;
 };
 
 struct webhook *webhook_new(void)
@@ -30,6 +38,9 @@ struct webhook *webhook_new(void)
     struct webhook *webhook = xcalloc(1, sizeof *webhook);
     webhook->bodies = ration_new(4 * MAX_REVIEW_BYTES, MAX_REVIEW_BYTES);
     webhook->parsing = ration_new(MAX_REVIEW_WEIGHT + 2 * MIN_REVIEW_WEIGHT, MAX_REVIEW_WEIGHT);
+    webhook->reads_by_address = throttle_new(10, SECOND_MS);
+    webhook->reads = throttle_new(50, SECOND_MS / 5);
+    webhook->offers = offers_new();
     return webhook;
 }
 
@@ -37,7 +48,16 @@ void webhook_free(struct webhook *webhook)
 {
     ration_free(webhook->bodies);
     ration_free(webhook->parsing);
+    throttle_free(webhook->reads_by_address);
+    throttle_free(webhook->reads);
+    offers_free(webhook->offers);
     free(webhook);
+}
+
+void webhook_note_pod(void *context, json_t *pod, bool deleted)
+{
+    (void)deleted;
+    offers_note_pod(((struct controller *)context)->webhook->offers, pod, clock_wall_ms());
 }
 
 static void refuse_as_busy(struct http_exchange *exchange)
@@ -56,6 +76,44 @@ static void begin_review(struct http_exchange *exchange, void *context)
         refuse_as_busy(exchange);
 }
 
+static struct namespace_facts find_facts(struct controller *controller, const char *name,
+                                         const char *peer)
+{
+    struct webhook *webhook = controller->webhook;
+    int64_t now_ms = clock_monotonic_ms();
+    bool reads = !namespaces_knows(controller->namespaces, name) &&
+                 throttle_take(webhook->reads_by_address, peer, now_ms) &&
+                 throttle_take(webhook->reads, "", now_ms);
+    struct namespace_facts facts = namespaces_facts(
+        controller->namespaces, name, reads ? controller->collector.quick_kube : NULL);
+    facts.creation.lacks_crds = atomic_load(&controller->lacks_crds);
+    facts.creation.now_ms = clock_wall_ms();
+    return facts;
+}
+
+static struct admission_verdict judge(struct controller *controller, const json_t *request,
+                                      const char *peer)
+{
+    const char *name = json_text_at(request, "namespace");
+    const json_t *pod = json_at(request, "object");
+    struct namespace_facts facts = find_facts(controller, name, peer);
+    if (!text_equal(json_text_at(request, "kind", "kind"), "Pod") ||
+        !text_equal(json_text_at(request, "operation"), "CREATE") || agent_sidecar_present(pod))
+        return admission_decide(request, &facts, &controller->agent_settings);
+
+    json_auto_t *limit_ranges = namespaces_limit_ranges(controller->namespaces, name);
+    json_auto_t *quotas = namespaces_quotas(controller->namespaces, name);
+    facts.creation.limit_ranges = limit_ranges;
+    facts.creation.quotas = quotas;
+    facts.creation.pods_per_node = namespaces_pods_per_node(controller->namespaces, pod);
+    offers_recall(controller->webhook->offers, name, pod, &facts.creation);
+    struct admission_verdict verdict =
+        admission_decide(request, &facts, &controller->agent_settings);
+    if (verdict.adds_sidecar && !json_true_at(request, "dryRun"))
+        offers_note_made(controller->webhook->offers, name, pod, &facts.creation, peer);
+    return verdict;
+}
+
 static void decide(struct http_exchange *exchange, struct controller *controller)
 {
     const struct buffer *received = http_exchange_body(exchange);
@@ -68,16 +126,13 @@ static void decide(struct http_exchange *exchange, struct controller *controller
         return;
     }
     const json_t *request = json_at(review, "request");
-    const char *namespace_name = json_text_at(request, "namespace");
-    if (!namespace_name || !json_text_at(request, "uid")) {
+    if (!json_text_at(request, "namespace") || !json_text_at(request, "uid")) {
         http_respond_error(exchange, 400, "not an AdmissionReview of a namespaced object");
         return;
     }
 
-    struct namespace_facts facts = namespaces_facts(controller->namespaces, namespace_name);
     AUTO(admission_verdict_free)
-    struct admission_verdict verdict =
-        admission_decide(request, &facts, &controller->agent_settings);
+    struct admission_verdict verdict = judge(controller, request, http_exchange_peer(exchange));
     json_auto_t *reply = admission_reply(request, &verdict);
     http_respond_json(exchange, 200, reply);
     metrics_note_admission(controller->metrics,

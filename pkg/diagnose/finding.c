@@ -105,6 +105,13 @@ void findings_merge(json_t *findings, const json_t *more)
     json_array_extend(findings, merged);
 }
 
+void findings_remove(json_t *findings, const char *code)
+{
+    for (size_t i = json_array_size(findings); i-- > 0;)
+        if (text_equal(json_text_at(json_array_get(findings, i), "code"), code))
+            json_array_remove(findings, i);
+}
+
 bool findings_have_error(const json_t *findings)
 {
     return json_find(findings, "severity", SEVERITY_ERROR) != NULL;

@@ -10,6 +10,9 @@
 #define SEVERITY_WARNING "warning" /* the report is partial or degraded */
 #define SEVERITY_INFO "info"
 
+/* For ExitedBeforeCapture, where there was a delay. */
+#define REMEDY_SHORTER_DELAY "Use a shorter delay, and check the target's exit code."
+
 struct finding_rule {
     const char *code;
     const char *severity;
@@ -38,4 +41,5 @@ json_t *findings_add(json_t *findings, const char *code, const char *format, ...
 /* Appends copies of the well-formed findings of `more`, which may be NULL or hostile. Their
  * number and length are capped. Errors come first afterwards, then warnings. */
 void findings_merge(json_t *findings, const json_t *more);
+void findings_remove(json_t *findings, const char *code);
 bool findings_have_error(const json_t *findings);

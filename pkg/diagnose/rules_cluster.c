@@ -18,6 +18,34 @@ const struct finding_rule cluster_rules[] = {
     { "SidecarMissing", SEVERITY_WARNING,
       "The pod started without the sidecar, and an ephemeral agent arrives a second or two late.",
       "Remove the cause that the message names, and create the pod again." },
+    { "SidecarWithheld", SEVERITY_INFO,
+      "A sidecar could have changed how the pod is admitted, runs or ends, so it has an ephemeral "
+      "agent, which arrives a second or two late.",
+      "Nothing, unless the workload's first seconds matter. Then remove the cause that the message "
+      "names." },
+    { "SidecarRefused", SEVERITY_WARNING,
+      "The pod's owner asked for it again with no pod made, so podprof added less to it.",
+      "If the Event is about podprof's sidecar, have that policy admit it, or set "
+      "podprof.dev/inject: ephemeral to skip the tries." },
+    { "NsysWithheld", SEVERITY_ERROR,
+      "nsys needs two sidecars, and they could have changed how the pod is admitted, runs or ends.",
+      "Remove the cause that the message names. To accept the risk from a queue, a "
+      "LeaderWorkerSet or a full node, set podprof.dev/inject: sidecar. Then create the pod "
+      "again." },
+    { "WaitingForRoom", SEVERITY_INFO, "No node has room for the pod with its sidecar.",
+      "Wait. If the pod would fit without the sidecar's requests, create it again with "
+      "podprof.dev/inject: ephemeral." },
+    { "WorkloadBlocked", SEVERITY_ERROR,
+      "A sidecar of podprof's cannot start, and no stand-in has started in its place, so the "
+      "workload has not run.",
+      "Create the pod again with podprof.dev/inject: ephemeral. Set the chart's "
+      "agent.standInImage to an image that every node can pull." },
+    { "TargetNotStarted", SEVERITY_ERROR,
+      "The workload's own container, or one of its init containers, cannot start or keeps failing.",
+      "Correct the image, command or setting that the message names." },
+    { "LateStart", SEVERITY_WARNING,
+      "The agent or its order arrived late, so the report lacks the start of the window.",
+      "The pod's and the Capture's Events show which step was slow." },
     { "AgentImageUnavailable", SEVERITY_ERROR,
       "The agent's image could not be pulled. New pods in the namespace get no sidecar until an "
       "ephemeral agent has started there.",
@@ -29,8 +57,7 @@ const struct finding_rule cluster_rules[] = {
       "Ephemeral containers cannot be removed, so a pod gets only so many agents.",
       "Create the pod again with podprof.dev/inject: sidecar." },
     { "AgentUnreachable", SEVERITY_ERROR, "The agent ran and was never heard from.",
-      "Let the pod reach the controller's Service on port 8443; a NetworkPolicy may block it. The "
-      "agent's log has the error." },
+      "The agent's log has the error of its calls to the controller's Service on port 8443." },
     { "AgentLost", SEVERITY_WARNING,
       "The agent ended or fell silent before its last segment arrived. The report holds what had "
       "reached the store.",
@@ -44,12 +71,12 @@ const struct finding_rule cluster_rules[] = {
       "The capture grew past the size that the controller accepts, and was ended there.",
       "Use a shorter duration or a lower frequency, or raise the chart's storage.maxCaptureSize." },
     { "CaptureQueued", SEVERITY_INFO, "An agent records one capture at a time.",
-      "Wait, or end the other Capture by deleting it." },
+      "Let the other Capture end first, or end it by deleting it." },
     { "CaptureCancelled", SEVERITY_ERROR,
       "The capture was stopped or deleted, or the annotation removed, before the window opened.",
       "Ask for another capture." },
     { "CaptureTimedOut", SEVERITY_ERROR, "The window did not open within the timeout.",
-      "See why the pod or its container did not start, or set a longer timeout." },
+      "See to what the message says that it waited for, or set a longer timeout." },
     { "StoreUnavailable", SEVERITY_WARNING,
       "The store refused a request or could not be reached. podprof keeps trying.",
       "Check the chart's storage values against the message." },
@@ -83,8 +110,7 @@ const struct finding_rule cluster_rules[] = {
       "The pod, or its Job or namespace, was deleted while it was being recorded.",
       "The report covers the time before." },
     { "BudgetExceeded", SEVERITY_INFO, "Only so many captures may record at once.",
-      "Wait, end another Capture by deleting it, or raise the chart value that the message "
-      "names." },
+      "Take fewer captures at once, or raise the chart value that the message names." },
     { "BudgetTooSmall", SEVERITY_ERROR,
       "A CaptureSet takes its budget all at once, and this one has more pods than a budget allows.",
       "Choose fewer with pods or maxPods, or raise the chart value that the message names." },
@@ -98,6 +124,9 @@ const struct finding_rule cluster_rules[] = {
       "which pods it would pick." },
     { "PodsMissing", SEVERITY_WARNING, "Some of the workload's pods were not running in time.",
       "See why they did not start, or set a longer timeout." },
+    { "PodsSkipped", SEVERITY_INFO,
+      "A scheduled run passes over pods that are being recorded, or have no memory to spare.",
+      "They have their turn in a later run." },
     { "PodsFailed", SEVERITY_WARNING, "The merged report lacks some of the CaptureSet's pods.",
       "See their Captures, which status.members names." },
     { "AllPodsFailed", SEVERITY_ERROR, "None of the CaptureSet's Captures succeeded.",

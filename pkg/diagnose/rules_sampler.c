@@ -47,8 +47,10 @@ const struct finding_rule sampler_rules[] = {
     { "PythonUnreadable", SEVERITY_WARNING, "process_vm_readv was refused.",
       "Let the sampler have SYS_PTRACE, or run it as root. If it has, check that "
       "kernel.yama.ptrace_scope is below 3 and that AppArmor lets it trace the target." },
-    { "ExitedBeforeCapture", SEVERITY_ERROR, "The target ended or crashed inside the delay.",
-      "Use a shorter delay, and check the target's exit code." },
+    { "ExitedBeforeCapture", SEVERITY_ERROR,
+      "The target ended or crashed before the window opened.",
+      "Check the target's exit code and its output. A workload that ends within a second or two "
+      "needs a sidecar, or podprof run." },
     { "TargetNotFound", SEVERITY_ERROR, "No process to sample appeared.",
       "Check that the container starts and that `process` matches a command line in it. If it is "
       "slow to start, raise `timeout`." },

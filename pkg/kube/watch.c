@@ -51,8 +51,11 @@ static int list(struct kube_watch *watch, struct error *err)
     };
     if (config->on_list_begin)
         config->on_list_begin(config->context);
-    if (kube_list(watch->kube, &listing, &watch->version, err) < 0)
+    if (kube_list(watch->kube, &listing, &watch->version, err) < 0) {
+        if (config->on_list_failure)
+            config->on_list_failure(config->context, err);
         return -1;
+    }
     if (config->on_list_end)
         config->on_list_end(config->context);
     atomic_store(&watch->synced, true);
@@ -100,7 +103,7 @@ static void note_recovery(struct kube_watch *watch)
 static bool rules_out_resuming(const struct error *err, bool second_in_a_row)
 {
     /* Resuming before an unreadable event would only meet it again. */
-    if (err->code == ESTALE || err->code == EBADMSG)
+    if (err->code == ESTALE || err->code == EBADMSG || err->code == ENOENT)
         return true;
     /* A server that was away may be back with older data, from a backup. It then accepts a watch
      * from a version that it has not reached, and sends nothing. */

@@ -21,6 +21,7 @@ struct kube_watch_config {
     /* The server is asked to end each connection after this long, so that one that has died
      * silently is noticed within a quarter more. 0 is about a minute. */
     unsigned renew_s;
+    void (*on_list_failure)(void *context, const struct error *err); /* optional */
 };
 
 struct kube_watch *kube_watch_start(struct kube *kube, const struct kube_watch_config *config);

@@ -136,6 +136,10 @@ void recording_assess_detail(struct recording *recording)
 void recording_assess(struct recording *recording)
 {
     json_t *findings = recording->findings;
+    /* The sampler saw no process, and the controller knows why. */
+    if (json_find(findings, "code", "TargetNotStarted") ||
+        json_find(findings, "code", "ExitedBeforeCapture"))
+        findings_remove(findings, "TargetNotFound");
     bool failed = findings_have_error(findings);
     bool explained = failed || (recording->said_partial && json_array_size(findings) > 0);
     check_segments(recording, findings);

@@ -191,9 +191,13 @@ static const char *give_up_search(struct recording *recording, const char *end_r
 
 static const char *miss_target(struct recording *recording)
 {
-    findings_add(recording->batch.findings, "ExitedBeforeCapture",
-                 "The target ended before the window opened; the delay is %.1f s.",
-                 (double)recording->config->options.delay_ms / SECOND_MS);
+    int64_t delay_ms = recording->config->options.delay_ms;
+    json_t *finding =
+        findings_add(recording->batch.findings, "ExitedBeforeCapture",
+                     "The target ended before the window opened; the delay is %.1f s.",
+                     (double)delay_ms / SECOND_MS);
+    if (delay_ms)
+        json_object_set_new(finding, "remedy", json_string(REMEDY_SHORTER_DELAY));
     return END_TARGET_EXITED;
 }
 

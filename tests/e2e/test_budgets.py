@@ -36,6 +36,8 @@ def test_over_budget_captures_wait_and_a_set_takes_all_or_nothing(tenant):
     tenant.annotate("second", profile=None)
     job = tenant.capture("job")
     assert window(job)[0] >= window(tenant.capture("second"))[1] and tenant.report(job).samples
+    assert job["status"]["partial"] and codes(job)[0] == "BudgetExceeded"
+    assert tenant.report(job).summary["partial"] and "BudgetExceeded" in tenant.report(job).codes
     assert phase(tenant.get("captureset", "pair")) == "Pending"
     tenant.annotate("holder", profile=None)
     assert tenant.ended("captureset", "pair")["status"]["succeeded"] == 2
@@ -43,6 +45,42 @@ def test_over_budget_captures_wait_and_a_set_takes_all_or_nothing(tenant):
     tenant.create(specs.resource("CaptureSet", "all", selector={}, template=template))
     assert codes(tenant.ended("captureset", "all")) == ["BudgetTooSmall"]
     wait.until(lambda: all(phase(c) in ("Succeeded", "Failed") for c in tenant.get("capture")))
+
+
+@pytest.mark.full
+def test_captures_that_wait_for_their_agent_leave_the_budget_to_others(tenant):
+    tenant.start_servers(["busy", "other"])
+    for number in range(6):
+        tenant.create(specs.resource("Capture", f"c{number}", podName="busy", duration="1h"))
+
+    def queued():
+        return [c for c in tenant.captures("busy") if codes(c) == ["CaptureQueued"]]
+
+    waiting = wait.until(lambda: len(found := queued()) == 5 and found, "five to be queued")
+    tenant.create(specs.resource("Capture", "free", podName="other", duration="1s"))
+    free = tenant.ended("capture", "free")
+    assert phase(free) == "Succeeded" and "BudgetExceeded" not in codes(free)
+
+    tenant.delete("capture", tenant.capture("busy", ["Recording"])["metadata"]["name"])
+    wait.until(lambda: "CaptureQueued" in codes(tenant.capture("busy", ["Recording"])))
+    for capture in waiting:
+        tenant.delete("capture", capture["metadata"]["name"])
+
+
+@pytest.mark.full
+def test_jobs_that_outnumber_the_budget_each_say_what_the_wait_cost(tenant):
+    work = "for i in $(seq 30); do /split 0.03; sleep 0.25; done"
+    for number in range(6):
+        tenant.create(specs.job(tenant.pod(f"j{number}", work, {"profile": "cpu"})))
+
+    captures = [tenant.capture(tenant.pod_of(f"j{number}")) for number in range(6)]
+
+    whole = [c for c in captures if phase(c) == "Succeeded" and not c["status"]["partial"]]
+    assert 2 <= len(whole) < 6
+    assert all(c["status"]["headline"]["durationSeconds"] > 7 for c in whole)
+    for capture in (c for c in captures if c not in whole):
+        assert codes(capture)[0] == "BudgetExceeded", capture["status"]
+        assert not any("delay" in item["remedy"] for item in capture["status"]["findings"])
 
 
 def test_only_what_we_made_is_pruned_and_reports_only_under_a_retention(tenant, podprof, bucket):

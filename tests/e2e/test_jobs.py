@@ -96,3 +96,26 @@ def test_segments_reach_the_store_while_recording_and_survive_a_forced_deletion(
     tenant.delete("pod", "long", gracePeriodSeconds=0)
 
     assert tenant.report(tenant.capture("long")).count("main") > 0
+
+
+def test_a_job_that_fails_at_once_has_its_exit_code_or_its_start_error(tenant):
+    cases = {
+        "quick": (tenant.pod("quick", "exit 3", {"profile": "cpu"}), "code 3"),
+        "command": (
+            tenant.pod("command", None, {"profile": "cpu"}, container={"command": ["/pyhton"]}),
+            "/pyhton",
+        ),
+        "image": (tenant.pod("image", None, {"profile": "cpu"}, image="localhost/no:1"), "no:1"),
+    }
+    for pod, _ in cases.values():
+        tenant.create(specs.job(pod))
+    pods = {name: tenant.pod_of(name) for name in cases}
+    assert "no:1" in tenant.event(pods["image"], "TargetNotStarted")
+    tenant.delete("job", "image")
+
+    for name, (_, words) in cases.items():
+        status = tenant.capture(pods[name])["status"]
+        # The shell may have lived just long enough for a sample.
+        if status["phase"] == "Failed" or name != "quick":
+            assert words in status["findings"][0]["message"], status
+            assert "TargetNotFound" not in codes({"status": status})

@@ -2,9 +2,11 @@
 
 import base64
 
+import pytest
+
 from support import node, release, specs, wait
 from support.specs import UNTIL_TOLD
-from support.tenant import codes, container_status, exit_code, phase
+from support.tenant import codes, container_status, exit_code, finding, phase
 
 CPU = {"profile": "cpu"}
 UNTIL_EXIT = {**CPU, "duration": "until-exit"}
@@ -72,13 +74,60 @@ def test_a_workload_that_signals_every_process_does_not_end_the_agent(tenant):
     assert container_status(tenant.ended("pod", "rude"), "podprof-agent")["restartCount"] == 0
 
 
-def test_a_missing_image_frees_the_pod_and_pauses_injection_in_its_namespace(tenant, cluster):
-    # As when a namespace lacks the pull secret: the same sidecar, with an image not to be had.
-    path = cluster.api.path("pod", namespace=tenant.namespace, dryRun="All")
-    pod = cluster.api.call("POST", path, tenant.pod("stuck", UNTIL_TOLD, CPU))
-    pod["metadata"] = {"name": "stuck", "annotations": pod["metadata"]["annotations"]}
+def create_with_missing_image(tenant, name):
+    """As when a namespace lacks the pull secret: the same sidecar, with an image not to be had."""
+    path = tenant.cluster.api.path("pod", namespace=tenant.namespace, dryRun="All")
+    pod = tenant.cluster.api.call("POST", path, tenant.pod(name, UNTIL_TOLD, CPU))
+    pod["metadata"] = {"name": name, "annotations": pod["metadata"]["annotations"]}
     pod["spec"]["initContainers"][0]["image"] = "localhost/podprof:missing"
     tenant.create(pod)
+    return path
+
+
+@pytest.mark.full
+def test_a_stand_in_that_cannot_be_pulled_either_is_said(tenant, podprof):
+    with podprof.upgraded({"agent": {"standInImage": "localhost/pause:missing"}}):
+        create_with_missing_image(tenant, "stuck")
+        capture = tenant.capture("stuck")
+
+    # The node has other images named pause, and none of them is taken.
+    (sidecar,) = tenant.get("pod", "stuck")["spec"]["initContainers"]
+    assert sidecar["image"] == "localhost/pause:missing"
+    assert "pause:missing" in finding(capture, "WorkloadBlocked")["message"]
+    assert "standInImage" in tenant.event("stuck", "WorkloadBlocked")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("keeps_identity", [True, False])
+def test_after_a_reinstall_every_running_pod_can_be_captured(
+    tenant, cluster, podprof, train_image, keeps_identity
+):
+    brief = {**CPU, "duration": "1s"}
+    tenant.start_servers(["plain"], brief)
+    tenant.start_servers(["host"], brief, hostNetwork=True)
+    tenant.start_servers(["sidecar"], {**brief, "inject": "sidecar"}, hostNetwork=True)
+    traced = {"profile": "nsys", "duration": "1s", "trace": "nvtx"}
+    main = {"command": ["/nvtx_train", "600"]}
+    tenant.create(tenant.pod("nsys", None, traced, image=train_image, container=main))
+    names = ("plain", "host", "sidecar", "nsys")
+    assert [phase(tenant.capture(name)) for name in names] == ["Succeeded"] * len(names)
+
+    cluster.helm("uninstall", "podprof", "--wait", namespace=release.NAMESPACE)
+    wait.until(lambda: not podprof.pods(), "the controllers to go")
+    if not keeps_identity:
+        cluster.delete("secret", "podprof-identity", release.NAMESPACE)
+    podprof.upgrade()
+
+    for name in names:
+        tenant.annotate(name, trigger="again")
+    for name in names:
+        capture = tenant.capture(name, trigger="again")
+        assert phase(capture) == "Succeeded" and not capture["status"]["partial"], capture["status"]
+    tenant.delete("pod", "nsys", gracePeriodSeconds=1)
+
+
+def test_a_missing_image_frees_the_pod_and_pauses_injection_in_its_namespace(tenant, cluster):
+    path = create_with_missing_image(tenant, "stuck")
 
     assert ready_since(tenant, "stuck") == finish(tenant, "stuck")
     assert codes(tenant.capture("stuck"))[0] == "AgentImageUnavailable"

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from support import release, specs, wait
-from support.tenant import Tenant, codes, phase, seconds
+from support.tenant import Tenant, codes, finding, phase, seconds
 
 BRIEF = {"duration": "1s"}
 
@@ -36,6 +36,8 @@ def test_runs_take_turns_and_skip_the_unfit(tenant):
     tenant.start_servers(["a", "b", "c", "d"])
     tenant.start_servers(["shy"], {"profile": "none"})
     tenant.start_servers(["unfit"], hostPID=True)
+    tenant.start_servers(["busy"], {"profile": "cpu", "duration": "1h"})
+    tenant.capture("busy", ["Recording"])
     template = {"maxPods": "50%", "template": BRIEF}
     options = {"concurrencyPolicy": "Forbid", "successfulHistoryLimit": 9}
     tenant.create(schedule("fleet", "@every 2s", suspend=True, template=template, **options))
@@ -48,11 +50,12 @@ def test_runs_take_turns_and_skip_the_unfit(tenant):
 
     assert picked(first) == sorted(preview["status"]["wouldPick"])
     assert sorted(picked(first) + picked(second)) == [f"{tenant.namespace}/{n}" for n in "abcd"]
+    assert "1 are being recorded" in finding(first, "PodsSkipped")["message"]
     ended_at = first["status"]["conditions"][0]["lastTransitionTime"]
     assert seconds(second["metadata"]["creationTimestamp"]) >= seconds(ended_at)
     summary = json.dumps(tenant.report(second).summary)
     assert all(f'"{key.split("/")[1]}"' in summary for key in picked(second))
-    wait.until(lambda: len(tenant.get("captureset")) == 1 and len(tenant.get("capture")) == 2)
+    wait.until(lambda: len(tenant.get("captureset")) == 1 and len(tenant.get("capture")) == 3)
     assert tenant.report(first).count("heavy") > 0
 
 
@@ -93,8 +96,8 @@ def test_only_the_controllers_namespace_reaches_others(tenant, podprof):
     finally:
         admin.delete("captureschedule", "wide")
 
-    (finding,) = tenant.get("captureschedule", "wide")["status"]["findings"]
-    assert "namespaceSelector" in finding["message"] and tenant.get("captureset") == []
+    (found,) = tenant.get("captureschedule", "wide")["status"]["findings"]
+    assert "namespaceSelector" in found["message"] and tenant.get("captureset") == []
 
 
 def test_the_next_run_follows_the_zone_across_a_change_of_its_clocks(tenant):
@@ -123,7 +126,7 @@ def test_a_bad_field_is_named_in_the_status(tenant, spec, field):
     manifest = schedule("bad", "@every 1s")
     tenant.create({**manifest, "spec": {**manifest["spec"], **spec}})
 
-    (finding,) = tenant.wait("captureschedule", "bad", codes)["status"]["findings"]
+    (found,) = tenant.wait("captureschedule", "bad", codes)["status"]["findings"]
 
-    assert finding["code"] == "InvalidOption" and field in finding["message"], finding
+    assert found["code"] == "InvalidOption" and field in found["message"], found
     assert field in tenant.event("bad", "InvalidOption") and tenant.get("captureset") == []

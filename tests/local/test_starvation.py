@@ -172,6 +172,18 @@ def test_bad_tokens_from_one_address_cost_few_reviews_and_spare_other_addresses(
     controller.start_capture("honest")
 
 
+def test_reviews_that_name_unknown_namespaces_are_not_as_many_api_calls(controller):
+    before, began = api_calls(controller.server, "GET", "namespaces"), time.monotonic()
+
+    for number in range(200):
+        body = json.loads(REVIEW)
+        body["request"]["namespace"] = f"unknown-{number}"
+        assert review(controller, body, source="127.0.0.9")[0] == 200
+
+    calls = api_calls(controller.server, "GET", "namespaces") - before
+    assert 0 < calls <= 11 + (time.monotonic() - began)
+
+
 def test_a_pod_cannot_turn_its_requests_into_as_many_api_calls(controller, held):
     session, order = controller.start_capture("chatty")
     token = controller.token("chatty")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from support import images, specs, wait
 from support.api_socket import ApiError
+from support.cluster import ThrowawayCluster
 from support.paths import ROOT
 
 CHART = ROOT / "helm/podprof"
@@ -33,9 +34,12 @@ class Release:
         self.values["node"] = {"enabled": True, "nodeSelector": {HELPER_LABEL: "true"}}
         # Only the tests that use it build and load it.
         self.values["nsys"] = {"image": images.NSYS_TAG}
+        # The throwaway cluster's own, as it can pull none.
+        is_throwaway = isinstance(cluster, ThrowawayCluster)
+        self.values["agent"] = {"standInImage": "localhost/pause:1"} if is_throwaway else {}
         # On Debian's and older Ubuntu's own kernels PERFMON is not enough.
         if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
-            self.values["agent"] = {"sysAdminNamespaces": ["*"]}
+            self.values["agent"]["sysAdminNamespaces"] = ["*"]
 
     def begin_upgrade(self, changes=None):
         """Installs the tests' values with `changes`, and returns the chart's notes."""

@@ -18,6 +18,11 @@ def codes(found):
     return [finding["code"] for finding in found.get("status", {}).get("findings", [])]
 
 
+def finding(found, code):
+    assert code in codes(found), found["status"]
+    return next(item for item in found["status"]["findings"] if item["code"] == code)
+
+
 def seconds(timestamp):
     return datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()
 

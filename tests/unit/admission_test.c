@@ -17,7 +17,8 @@
 static json_t *pod_with(const char *annotations, const char *changes)
 {
     return amended(
-        document("{'metadata':{'name':'p','namespace':'ml','uid':'u','annotations':{%s}},"
+        document("{'metadata':{'name':'p','namespace':'ml','uid':'u','annotations':{%s},"
+                 "'ownerReferences':[{'kind':'Job','uid':'j','name':'j','controller':true}]},"
                  "'spec':{'restartPolicy':'Never','containers':[{'name':'log'},"
                  "{'name':'train','resources':{'limits':{'nvidia.com/gpu':'1'}}}]}}",
                  annotations),

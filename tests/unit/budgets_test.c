@@ -22,6 +22,11 @@ static struct budget_answer take(struct budgets *budgets, struct work_queue *que
                                  const char *places)
 {
     json_auto_t *wanted = document("%s", places);
+    const char *name;
+    json_t *node;
+    json_object_foreach(wanted, name, node)
+        if (json_is_string(node))
+            json_object_set_new(wanted, name, json_pack("{sO ss}", "node", node, "agent", name));
     return budgets_take(budgets, wanted, queue, key);
 }
 
@@ -44,6 +49,28 @@ static void each_scope_caps_and_a_set_takes_all_or_nothing(void **state)
     assert_int_equal(work_queue_depth(queue), 1);
     assert_true(take(budgets, queue, "node", "{'b/1':'n'}").granted);
     assert_false(take(budgets, queue, "full", "{'d/1':'z'}").granted);
+    budgets_free(budgets);
+    work_queue_free(queue);
+}
+
+static void one_that_waits_for_its_agent_holds_no_place(void **state)
+{
+    (void)state;
+    struct work_queue *queue = work_queue_new(&(struct work_queue_config){ "test", 1, never_run });
+    struct budgets *budgets = budgets_new((int64_t[]){ 2, 2, 2 });
+    assert_true(take(budgets, queue, "a/1", "{'a/1':{'agent':'p'}}").granted);
+    struct budget_answer second = take(budgets, queue, "a/2", "{'a/2':{'agent':'p'}}");
+    assert_true(second.queued && !second.granted);
+    assert_string_equal(second.reason, "the agent is busy with 1");
+    assert_true(take(budgets, queue, "set",
+                     "{'a/3':{'agent':'p','optional':true},'a/4':{'agent':'q','optional':true}}")
+                    .granted);
+    assert_true(take(budgets, queue, "a/3", "{'a/3':{'agent':'p'}}").queued);
+
+    budgets_release(budgets, "a/1");
+    json_auto_t *holders = budgets_holders(budgets);
+    json_auto_t *expected = document("['a/4','a/2']");
+    assert_true(json_equal(holders, expected));
     budgets_free(budgets);
     work_queue_free(queue);
 }
@@ -105,6 +132,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_scope_caps_and_a_set_takes_all_or_nothing),
+        cmocka_unit_test(one_that_waits_for_its_agent_holds_no_place),
         cmocka_unit_test(a_workload_tells_how_many_of_its_pods_ask_to_be_profiled),
         cmocka_unit_test(a_selectors_text_cannot_add_requirements),
     };

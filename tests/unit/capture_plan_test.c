@@ -32,6 +32,18 @@
 #define DELETED(grace)                                                                             \
     "'metadata':{'deletionTimestamp':" T0 ",'deletionGracePeriodSeconds':" #grace "}"
 #define GONE "gone"
+#define SIDECAR_WITH(variable)                                                                     \
+    "'initContainers':[{'name':'podprof-agent','env':[{'name':'PODPROF_CONTROLLER','value':'c'},"  \
+    "{'name':'" variable "','value':'old'}]}]"
+#define AT(second) "'1970-01-02T00:00:" second "Z'"
+#define KEPT_WAIT "'keptFindings':[{'code':'BudgetExceeded','severity':'info','message':'full'}]"
+#define WAITED(reason, created)                                                                    \
+    "{'metadata':{'creationTimestamp':" AT(                                                        \
+        created) "},'status':{" BOUND "," KEPT_WAIT                                                \
+                 ",'admittedAt':" AT("08") ",'orderedAt':" AT(                                     \
+                     "08") ",'agent':{'container':'podprof-agent'},"                               \
+                           "'recording':{'acceptedAt':" AT("08") ",'startedAt':" AT(               \
+                               "08") ",'endedAt':" AT("20") ",'endReason':'" reason "'}}}"
 
 static const struct plan_case {
     const char *name, *capture, *pod;
@@ -79,6 +91,44 @@ static const struct plan_case {
     { "a restart", RECORDING(AT_EXIT),
       "{'spec':{'restartPolicy':'OnFailure'},'status':{" EXITED "}}", 1, "Converting",
       "TargetRestarted", true },
+    { "a mistyped command", NULL,
+      "{'status':{'phase':'Failed','containerStatuses':[{'name':'main','state':{'terminated':{"
+      "'exitCode':128,'reason':'StartError'}}}]}}",
+      0, "Failed", "TargetNotStarted" },
+    { "a mistyped image", NULL,
+      "{'status':{'containerStatuses':[{'name':'main','state':{'waiting':{'reason':'ErrImagePull'}}"
+      "}"
+      "]}}",
+      0, "Pending", "TargetNotStarted" },
+    { "a long init container of its own", NULL,
+      "{'spec':{'initContainers':[{'name':'own'},{'name':'podprof-agent'}]},'status':{"
+      "'containerStatuses':[],'initContainerStatuses':[{'name':'own','started':true,'state':{"
+      "'running':{}}},{'name':'podprof-agent','state':{'waiting':{}}}]}}",
+      100, "Pending", "" },
+    { "a look-alike agent", NULL,
+      "{'spec':{'hostPID':true,'ephemeralContainers':[{'name':'podprof-agent-1',"
+      "'targetContainerName':'main','env':[{'name':'PODPROF_CONTROLLER','value':'c'}]}]}}",
+      0, "Failed", "PodNotAllowed" },
+    { "an agent of another installation", NULL, "{'spec':{" SIDECAR_WITH("PODPROF_CA") "}}", 0,
+      "Pending", "", .adds_agent = true },
+    { "or of another address, with no DNS", NULL,
+      "{'spec':{'dnsPolicy':'ClusterFirst','hostNetwork':true," SIDECAR_WITH(
+          "PODPROF_CONTROLLER_IP") "}}",
+      0, "Pending", "", .adds_agent = true },
+    { "with DNS it finds us", NULL,
+      "{'spec':{'dnsPolicy':'ClusterFirst'," SIDECAR_WITH("PODPROF_CONTROLLER_IP") "}}", 0,
+      "Pending", "" },
+    { "a wait that cost the start", WAITED("target-exited", "00"), "{'status':{" EXITED "}}", 30,
+      "Converting", "BudgetExceeded", true },
+    { "a wait that cost nothing", WAITED("duration", "03"), NULL, 30, "Converting",
+      "BudgetExceeded" },
+    { "a wait that cost the end", WAITED("target-exited", "03"), "{'status':{" EXITED "}}", 30,
+      "Converting", "BudgetExceeded", true },
+    { "a wait that cost all", "{'status':{" BOUND "," KEPT_WAIT "}}",
+      "{'status':{'phase':'Succeeded'}}", 30, "Failed", "BudgetExceeded ExitedBeforeCapture" },
+    { "a late agent",
+      "{'status':{" ORDERED ",'recording':{'acceptedAt':" T0 ",'startedAt':" AT("20") AT_EXIT "}}}",
+      "{'status':{" EXITED "}}", 30, "Converting", "LateStart", true },
     { "a quota", RECORDING(AT_EXIT ",'quotaError':'full'"), NULL, 1, "Converting",
       "CaptureQuotaReached", true },
 };
@@ -101,7 +151,7 @@ static struct capture_plan plan_for(const struct plan_case *row, const json_t *s
         .pod = pod,
         .set = set,
         .facts = &(struct namespace_facts){ "ml", "privileged" },
-        .settings = &(struct agent_settings){ 0 },
+        .settings = &(struct agent_settings){ .ca_pem = "CA", .controller_ip = "10.0.0.1" },
         .budget = &(struct budget_answer){ .granted = !row->refused },
         .heard_ms = DAY_MS,
         .now_ms = DAY_MS + row->seconds * SECOND_MS,

@@ -50,7 +50,8 @@ static struct admission_verdict review(const char *container, const char *trace,
     snprintf(facts.pod_security, sizeof facts.pod_security, "%s", level);
     json_auto_t *request =
         document("{'operation':'CREATE','kind':{'kind':'Pod'},'object':{'metadata':{'annotations':"
-                 "{'podprof.dev/profile':'nsys','podprof.dev/trace':'%s'}},"
+                 "{'podprof.dev/profile':'nsys','podprof.dev/trace':'%s'},"
+                 "'ownerReferences':[{'name':'j','controller':true}]},"
                  "'spec':{'containers':[{'name':'main'%s}]}}}",
                  trace, container);
     return admission_decide(request, &facts, &settings);

@@ -1,5 +1,6 @@
 #include "admission/agent_spec.h"
 #include "api/node_facts.h"
+#include "api/pod.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -61,6 +62,13 @@ static const struct row {
       "PodSecurityLimited", true },
     { "until a better can", "restricted", HELPER, WEAK_AGENT, "{'level':'SeccompProfile'}", "",
       true, true },
+    { "after a refusal", "privileged", NULL, NULL, "{'level':'Ptrace'}", "", true, true,
+      .capture = "{'status':{'refusedLevel':'Capabilities'}}" },
+    { "the helper's profile gives more", "privileged", HELPER, AS_USER,
+      "{'level':'SeccompProfile'}", "", true, true,
+      .capture = "{'status':{'refusedLevel':'Capabilities'}}" },
+    { "and last, nothing", "privileged", NULL, AS_USER, "{'level':'Unprivileged'}", "", true, true,
+      .capture = "{'status':{'refusedLevel':'Ptrace'}}" },
     { "it waits for the level", "privileged", ADJUSTS(FLOOR_2), NULL, "{'paranoid':2}",
       "WaitingForNode", false, true },
     { "though it is low for another", "privileged",
@@ -148,13 +156,14 @@ static void a_limited_agent_has_no_capability_that_its_target_lacks(void **state
     };
     json_auto_t *pod = pod_with("{'spec':{'containers':[{'name':'main','securityContext':"
                                 "{'capabilities':{'drop':['NET_RAW']}}}]}}");
+    struct namespace_facts facts = { "ml" };
     struct agent_settings settings = {
         .image = "i", .pull_policy = "Always", .controller_url = "https://c", .ca_pem = "CA"
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         json_auto_t *privilege = document("%s", cases[i][0]);
-        json_auto_t *agent = agent_spec_ephemeral("a", "ml", "main", "nonce", &settings);
-        agent_spec_limit(agent, pod, privilege);
+        json_auto_t *agent = agent_spec_ephemeral("a", "main", "nonce", &facts, &settings);
+        agent_spec_grant(agent, pod_container_spec(pod, "main"), privilege);
         assert_true(includes(json_at(agent, "securityContext"), cases[i][1]));
         assert_null(json_at(agent, "securityContext", "capabilities", "add"));
     }

@@ -64,6 +64,15 @@ spec:
                   type: object
                   properties:
                     workload: {type: string}
+                    owners:
+                      description: The pod's owner, that one's, and so on.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion: {type: string}
+                          kind: {type: string}
+                          name: {type: string}
                     container: {type: string}
                     image: {type: string}
                     imageID: {type: string}
@@ -71,6 +80,7 @@ spec:
                     rank: {type: integer}
                     startedAt: {type: string, format: date-time}
                     restarts: {type: integer}
+                    exitCode: {type: integer}
                 agent:
                   type: object
                   properties:
@@ -80,13 +90,17 @@ spec:
                   description: What the agent may do; docs/security.md explains the levels.
                   type: object
                   properties:
-                    level: {type: string, enum: [Capabilities, SeccompProfile, SysAdmin, Unprivileged]}
+                    level: {type: string, enum: [Capabilities, Ptrace, SeccompProfile, SysAdmin, Unprivileged]}
                     podSecurity: {type: string, description: The level that the namespace enforces.}
                     user: {type: integer}
                     group: {type: integer}
                     seccompProfile: {type: string}
+                    unconfined: {type: boolean, description: By AppArmor and SELinux.}
                     paranoid: {type: integer, description: The level asked of the node's helper.}
                     paranoidNotLowered: {type: string}
+                refusedLevel: {type: string, description: The lowest privilege level that the cluster has refused.}
+                keptFindings:
+                  {{- include "podprof.findingsSchema" . | nindent 18 }}
                 memory:
                   description: Set when a container is added to a pod that has a memory limit.
                   type: object
@@ -133,5 +147,6 @@ spec:
                 startAt: {type: string, format: date-time, description: When its CaptureSet starts.}
                 stopRequestedAt: {type: string, format: date-time}
                 podDeletedAt: {type: string, format: date-time}
+                blockedAt: {type: string, format: date-time, description: When a sidecar failed to start.}
                 agentGoneAt: {type: string, format: date-time}
 {{- end }}

@@ -52,6 +52,8 @@ spec:
                 succeeded: {type: integer}
                 failed: {type: integer}
                 missingPods: {type: integer, description: Pods of the workload that it went on without.}
+                keptFindings:
+                  {{- include "podprof.findingsSchema" . | nindent 18 }}
                 verdict: {type: string}
                 straggler:
                   description: The rank that the others wait for, if there is one.

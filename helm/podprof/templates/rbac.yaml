@@ -18,8 +18,12 @@ rules:
   - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
   # Their Pod Security level.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  # The name of the node's pause image, and its kubelet's address.
-  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+  # To fit a sidecar to them.
+  - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
+  # Their sizes, and their kubelets' addresses.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  # Why an owner could not create its pod.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   # A sidecar's token.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
@@ -31,13 +35,6 @@ rules:
   - apiGroups: [podprof.dev]
     resources: [captures/status, capturesets/status, captureschedules/status]
     verbs: [update, patch]
-  # How many pods a CaptureSet should wait for.
-  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
-  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [get]}
-  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs], verbs: [get]}
-  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get]}
-  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get]}
   # The caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]

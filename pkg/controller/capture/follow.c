@@ -4,6 +4,7 @@
 #include "api/annotations.h"
 #include "api/capture.h"
 #include "api/pod.h"
+#include "api/protocol.h"
 #include "base/text.h"
 #include "controller/status.h"
 #include "diagnose/finding.h"
@@ -32,6 +33,25 @@ static bool has_restarted(const struct planner *planner)
            (json_at(status, "state", "waiting") && json_at(status, "lastState", "terminated"));
 }
 
+/* The container's status, which tells why it ended, lags behind the agent's word. */
+static bool is_end_untold(const struct planner *planner)
+{
+    return planner->pod && !pod_has_ended(planner->pod) &&
+           !planner_state(planner, planner_target(planner), "terminated") &&
+           !json_at(planner->pod, "metadata", "deletionTimestamp");
+}
+
+/* The agent can tell only that it saw no process, or saw it go. */
+static bool conclude_unopened(struct planner *planner, int64_t ended_ms)
+{
+    if (is_end_untold(planner) && !planner_is_past(planner, ended_ms + DRAIN_MS))
+        return false;
+    bool was_killed = planner_explain_end(planner);
+    if (!is_end_untold(planner))
+        planner_explain_early_end(planner);
+    return planner_conclude(planner, was_killed);
+}
+
 /* A workload that simply ends is no loss, but one that is killed or starts again is. */
 static bool conclude_at_exit(struct planner *planner, int64_t exit_ms)
 {
@@ -42,11 +62,7 @@ static bool conclude_at_exit(struct planner *planner, int64_t exit_ms)
                      planner_target(planner));
         return planner_conclude(planner, true);
     }
-    /* The container's status, which tells why it ended, lags behind the agent's word. */
-    bool is_unexplained = !was_killed &&
-                          planner_state(planner, planner_target(planner), "running") &&
-                          !json_at(planner->pod, "metadata", "deletionTimestamp");
-    return is_unexplained && !planner_is_past(planner, exit_ms + DRAIN_MS)
+    return !was_killed && is_end_untold(planner) && !planner_is_past(planner, exit_ms + DRAIN_MS)
                ? false
                : planner_conclude(planner, was_killed);
 }
@@ -73,6 +89,11 @@ bool plan_follow_recording(struct planner *planner)
         findings_add(planner->findings, "CaptureQuotaReached", "%s", quota_error);
     int64_t ended_ms = planner_recorded_ms(planner, "endedAt");
     const char *reason = json_text_at(planner->status, "recording", "endReason");
+    if (ended_ms && !planner_recorded_ms(planner, "startedAt") && !*planner->options.process &&
+        planner->options.profiler != PROFILER_NSYS &&
+        !json_at(planner->status, "stopRequestedAt") &&
+        (text_equal(reason, END_STOPPED) || text_equal(reason, END_TARGET_EXITED)))
+        return conclude_unopened(planner, ended_ms);
     if (ended_ms && !quota_error && text_equal(reason, END_TARGET_EXITED))
         return conclude_at_exit(planner, ended_ms);
     /* The kubelet may stop the agent before the workload. */
@@ -97,7 +118,8 @@ bool plan_check_agent_start(struct planner *planner)
     findings_add(planner->findings,
                  agent_failure_is_image(failure) ? "AgentImageUnavailable" : "AgentCannotStart",
                  "%s", failure);
-    return planner_conclude(planner, true);
+    return planner_has_sidecar(planner) ? planner_conclude_when_freed(planner, AGENT_SIDECAR_NAME)
+                                        : planner_conclude(planner, true);
 }
 
 static bool lose_agent(struct planner *planner, const char *how)
@@ -117,8 +139,9 @@ static bool lose_sidecar(struct planner *planner)
                                                   "arrived");
     bool ran = !text_is_empty(json_text_at(planner->status, "target", "imageID"));
     bool had_order = capture_embedded_order_is(planner->status, EMBEDDED_USED);
-    return ran && had_order ? lose_agent(planner, "the pod ended before its agent was heard from")
-                            : planner_end_before_window(planner);
+    return ran && had_order && !status_kept(planner->status, "TargetNotStarted")
+               ? lose_agent(planner, "the pod ended before its agent was heard from")
+               : planner_end_before_window(planner);
 }
 
 /* An ephemeral agent dies with its target, with no time to say so. */
@@ -164,8 +187,8 @@ bool plan_await_acceptance(struct planner *planner)
         return true;
     const json_t *running = planner_state(planner, planner_agent(planner), "running");
     if (planner->view->ahead) {
-        findings_add(planner->findings, "CaptureQueued", "the agent is busy with %s",
-                     planner->view->ahead);
+        AUTO_FREE char *reason = xasprintf("the agent is busy with %s", planner->view->ahead);
+        planner_note_wait(planner, "CaptureQueued", reason);
         return planner_await(planner, "the agent to finish another capture");
     }
     /* It may be recording into its spool, so this is said but does not end the Capture. */

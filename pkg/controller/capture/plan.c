@@ -1,5 +1,6 @@
 #include "controller/capture/planner.h"
 
+#include "api/admission_note.h"
 #include "api/agent_status.h"
 #include "api/duration.h"
 #include "api/pod.h"
@@ -52,7 +53,7 @@ int64_t planner_note_time(struct planner *planner, const char *field)
 bool planner_conclude(struct planner *planner, bool partial)
 {
     bool recorded = planner_recorded_ms(planner, "acceptedAt");
-    if (recorded && partial)
+    if (planner_judge_start(planner) || (recorded && partial))
         json_object_set_new(planner->status, "partial", json_true());
     if (recorded)
         planner_note_time(planner, "convertingSince");
@@ -79,7 +80,7 @@ bool planner_has_sidecar(const struct planner *planner)
 static void explain_missing_sidecar(struct planner *planner)
 {
     if (!planner->pod || agent_sidecar_present(planner->pod) ||
-        !planner_is_from_annotations(planner) ||
+        !planner_is_from_annotations(planner) || *admission_note_read(planner->pod).withheld ||
         !policy_prefers_sidecar(planner->pod, &planner->options))
         return;
     const char *obstacle =
@@ -103,8 +104,7 @@ json_t *planner_explain_end(struct planner *planner)
 bool planner_end_before_window(struct planner *planner)
 {
     json_object_set_new(planner_explain_end(planner), "severity", json_string(SEVERITY_ERROR));
-    findings_add(planner->findings, "ExitedBeforeCapture", "%s before the window opened",
-                 planner->pod ? "the workload ended" : "the pod was deleted");
+    planner_explain_early_end(planner);
     explain_missing_sidecar(planner);
     return planner_conclude(planner, false);
 }
@@ -130,13 +130,14 @@ bool planner_await(struct planner *planner, const char *awaited)
 struct capture_plan capture_plan(const struct capture_view *view)
 {
     static bool (*const steps[])(struct planner *) = {
-        plan_read_options,       plan_heed_stop,        plan_bind_to_pod,
-        plan_describe_target,    plan_check_launcher,   plan_note_sidecar_wait,
-        plan_check_entry,        plan_note_limits,      plan_note_memory,
-        plan_check_agent_start,  plan_await_target,     plan_await_turn,
-        plan_choose_privilege,   plan_choose_agent,     plan_follow_recording,
-        plan_check_agent_memory, plan_check_agent_end,  plan_await_node,
-        plan_give_order,         plan_await_acceptance, plan_check_deadline,
+        plan_read_options,     plan_heed_stop,         plan_bind_to_pod,
+        plan_describe_target,  plan_note_admission,    plan_note_target_start,
+        plan_check_launcher,   plan_note_sidecar_wait, plan_check_entry,
+        plan_note_limits,      plan_note_memory,       plan_check_agent_start,
+        plan_await_target,     plan_await_turn,        plan_choose_privilege,
+        plan_choose_agent,     plan_follow_recording,  plan_check_agent_memory,
+        plan_check_agent_end,  plan_await_node,        plan_give_order,
+        plan_await_acceptance, plan_check_deadline,
     };
     struct planner planner = { .view = view,
                                .pod = view->pod,
@@ -147,6 +148,7 @@ struct capture_plan capture_plan(const struct capture_view *view)
         if (!plan_check_memory(&planner) || !goes_on)
             break;
     }
+    status_recall_kept(planner.status);
     planner.plan.status = planner.status;
     return planner.plan;
 }

@@ -25,8 +25,21 @@ bool plan_bind_to_pod(struct planner *planner);
 bool plan_describe_target(struct planner *planner);
 /* launcher.c: whether nsys can record it. */
 bool plan_check_launcher(struct planner *planner);
-/* sidecar.c: whether the workload waits for us. */
+/* sidecar.c: what admission made of the sidecar, and whether the workload waits for us. */
+bool plan_note_admission(struct planner *planner);
 bool plan_note_sidecar_wait(struct planner *planner);
+/* Whether one of the pod's own init containers has yet to end. */
+bool planner_awaits_own_init(const struct planner *planner);
+/* After a sidecar has failed to start: ends the Capture once the workload is free, or plainly is
+ * not. Returns false. */
+bool planner_conclude_when_freed(struct planner *planner, const char *sidecar);
+/* start.c: why the window opened late, or never. */
+bool plan_note_target_start(struct planner *planner);
+/* Adds a finding that the Capture will keep. */
+void planner_note_wait(struct planner *planner, const char *code, const char *message);
+void planner_explain_early_end(struct planner *planner);
+/* Returns whether the start cost it part of its window. */
+bool planner_judge_start(struct planner *planner);
 /* turn.c: when it may be, and by which agent. */
 bool plan_check_entry(struct planner *planner);
 bool plan_await_target(struct planner *planner);
@@ -52,6 +65,8 @@ int64_t planner_created_ms(const struct planner *planner);
 int64_t planner_recorded_ms(const struct planner *planner, const char *field);
 const char *planner_agent(const struct planner *planner);
 const char *planner_target(const struct planner *planner);
+/* An agent that is in the pod and can take this Capture, or NULL. */
+const char *planner_serving_agent(const struct planner *planner);
 bool planner_has_sidecar(const struct planner *planner);
 bool planner_is_from_annotations(const struct planner *planner);
 const json_t *planner_state(const struct planner *planner, const char *container,

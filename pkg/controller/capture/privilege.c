@@ -3,7 +3,9 @@
 #include "admission/privilege.h"
 #include "api/agent_status.h"
 #include "api/capture.h"
+#include "api/nsys_pod.h"
 #include "api/pod.h"
+#include "api/protocol.h"
 #include "base/text.h"
 #include "diagnose/finding.h"
 
@@ -22,21 +24,30 @@ static json_t *recorded(const struct planner *planner)
 static json_t *best_privilege(const struct planner *planner, bool *adds_agent)
 {
     const struct capture_view *view = planner->view;
-    const char *level = privilege_choose(view->facts, view->settings, view->node);
-    const char *agent = planner_agent(planner);
-    if (!agent)
-        agent = agent_serving(planner->pod, planner_target(planner));
+    const char *agent = planner_agent(planner) ?: planner_serving_agent(planner);
+    /* Whichever agent serves nsys reads the sidecar's files, as its user. */
+    if (nsys_records_capture(view->capture)) {
+        *adds_agent = !agent;
+        return privilege_of_agent(pod_container_spec(planner->pod, AGENT_SIDECAR_NAME));
+    }
+    const char *level = privilege_choose_below(json_text_at(planner->status, "refusedLevel"),
+                                               view->facts, view->settings, view->node)
+                            ?: PRIVILEGE_NONE;
+    json_auto_t *best =
+        privilege_new(level, planner->pod, planner_target(planner), view->facts, view->settings);
     json_auto_t *present =
         agent ? privilege_of_agent(pod_container_spec(planner->pod, agent)) : NULL;
-    /* The helper may have been installed since, or the namespace's label changed. */
-    bool is_outdone = !planner_agent(planner) && !text_equal(level, PRIVILEGE_NONE) &&
-                      text_equal(json_text_at(present, "level"), PRIVILEGE_NONE);
-    *adds_agent = !present || is_outdone;
+    /* The helper may have been installed since, or a label, a policy or the chart changed. */
+    const char *present_level = json_text_at(present, "level");
+    bool is_outdone = (privilege_exceeds(PRIVILEGE_SECCOMP_PROFILE, present_level) &&
+                       privilege_exceeds(level, present_level)) ||
+                      (json_at(best, "unconfined") && !json_at(present, "unconfined"));
+    *adds_agent = !present || (is_outdone && !planner_agent(planner));
     if (!*adds_agent)
         return TAKE(present);
-    bool has_profile = text_equal(level, PRIVILEGE_SECCOMP_PROFILE);
-    return json_pack("{ss sO*}", "level", level, "seccompProfile",
-                     has_profile ? json_at(view->node, NODE_FACT_PROFILE) : NULL);
+    if (text_equal(level, PRIVILEGE_SECCOMP_PROFILE))
+        json_object_set(best, "seccompProfile", json_at(view->node, NODE_FACT_PROFILE));
+    return TAKE(best);
 }
 
 bool plan_note_limits(struct planner *planner)
@@ -100,7 +111,7 @@ bool plan_choose_privilege(struct planner *planner)
     const char *level = json_text_at(privilege, "level");
     if (adds_agent && !planner_state(planner, planner_target(planner), "running"))
         return true;
-    if (adds_agent && privilege_needs_user(level)) {
+    if (adds_agent && privilege_needs_user(level) && !json_at(privilege, "user")) {
         json_t *user = privilege_target_user(planner->pod, planner_target(planner));
         if (!user)
             return await_scout(planner);

@@ -1,15 +1,15 @@
 #include "controller/controller.h"
 
-#include "admission/agent_spec.h"
 #include "api/capture_set.h"
 #include "api/node_facts.h"
+#include "api/owners.h"
 #include "api/resources.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "controller/capture/entry.h"
 #include "controller/capture/plan.h"
 #include "controller/memory_room.h"
 #include "controller/status.h"
-#include "diagnose/finding.h"
 
 #include <sys/param.h>
 
@@ -33,43 +33,6 @@ static const char *capture_ahead(const json_t *capture, const json_t *of_same_po
             !json_equal(json_at(other, "metadata", "uid"), json_at(capture, "metadata", "uid")))
             return json_text_at(other, "metadata", "name");
     return NULL;
-}
-
-static json_t *ephemeral_agent(struct controller *controller, const json_t *pod,
-                               const json_t *status)
-{
-    const char *name = json_text_at(status, "agent", "container");
-    AUTO_FREE char *nonce = collector_make_nonce(&controller->collector, pod, name);
-    json_t *agent = agent_spec_ephemeral(name, json_text_at(pod, "metadata", "namespace"),
-                                         json_text_at(status, "target", "container"), nonce,
-                                         &controller->agent_settings);
-    agent_spec_limit(agent, pod, json_at(status, "privilege"));
-    memory_room_tell_agent(agent, status);
-    return agent;
-}
-
-/* A refusal, as by Pod Security or a policy engine, ends the Capture with the server's words.
- * Takes `container`. */
-static int add_container(struct controller *controller, const json_t *pod, json_t *container,
-                         json_t *status, struct error *err)
-{
-    json_t *patch = json_pack("{s{s[o]}}", "spec", "ephemeralContainers", container);
-    if (resource_patch(controller->kube, &pod_resource, pod, "ephemeralcontainers",
-                       KUBE_STRATEGIC_PATCH, patch_if_unchanged(patch, pod), NULL, err) == 0)
-        return 0;
-    if (err->code != EACCES && err->code != EINVAL)
-        return -1;
-    const char *enforced = pod_security_refusal(err->message);
-    if (namespaces_learn_level(controller->namespaces, json_text_at(pod, "metadata", "namespace"),
-                               enforced))
-        return error_set(err, ESTALE, "the namespace turns out to enforce %s", enforced);
-    json_t *findings = json_at(status, "findings");
-    json_array_clear(findings);
-    findings_add(findings, enforced ? "PodSecurityLimited" : "AgentCannotStart", "%s",
-                 err->message);
-    json_object_del(status, "agent");
-    status_set_phase(status, PHASE_FAILED, clock_wall_ms());
-    return 0;
 }
 
 static int find_node_facts(struct controller *controller, const json_t *capture, const json_t *pod,
@@ -118,7 +81,7 @@ static struct capture_plan plan_within_budget(struct controller *controller, con
         return plan;
     }
     json_auto_t *first_draft = plan.status;
-    json_auto_t *places = json_pack("{sO?}", key, json_at(first_draft, "target", "node"));
+    json_auto_t *places = json_pack("{so}", key, budget_place(view.capture, first_draft));
     struct budget_answer answer =
         budgets_take(controller->budgets, places, controller->captures, key);
     view.budget = &answer;
@@ -134,7 +97,11 @@ static int advance(struct controller *controller, const char *key, json_t **capt
         find_node_facts(controller, *capture, pod, &node, err) < 0)
         return -1;
     const char *namespace_name = json_text_at(*capture, "metadata", "namespace");
-    struct namespace_facts facts = namespaces_facts(controller->namespaces, namespace_name);
+    struct namespace_facts facts =
+        namespaces_facts(controller->namespaces, namespace_name, controller->kube);
+    AUTO_FREE char *owner_event = NULL;
+    if (entry_find_owner_event(controller->kube, *capture, pod, &owner_event, err) < 0)
+        return -1;
     json_auto_t *of_same_pod = board_captures(controller->board, namespace_name,
                                               json_text_at(*capture, "spec", "podName"), NULL);
     struct capture_view view = {
@@ -145,16 +112,18 @@ static int advance(struct controller *controller, const char *key, json_t **capt
         .settings = &controller->agent_settings,
         .node = node,
         .ahead = capture_ahead(*capture, of_same_pod),
+        .owner_event = owner_event,
+        .admits_better_agent = entry_admits_better_agent(controller, *capture, pod, &facts),
         .heard_ms = last_heard_ms(controller, *capture),
         .now_ms = clock_wall_ms(),
     };
     struct capture_plan plan = plan_within_budget(controller, key, view);
     json_auto_t *status = plan.status;
-    json_t *container = plan.add_agent ? ephemeral_agent(controller, pod, status) : NULL;
-    if (plan.add_scout)
-        container =
-            agent_spec_scout(pod, json_text_at(status, "target", "container"), view.settings);
-    if (container && add_container(controller, pod, container, status, err) < 0)
+    json_t *target = json_at(status, "target");
+    if (pod && target && owners_describe_target(controller->kube, pod, target, err) < 0)
+        return -1;
+    if ((plan.add_agent || plan.add_scout) &&
+        entry_add_container(controller, &view, &plan, err) < 0)
         return -1;
     if (plan.wake_ms)
         work_queue_add_after(controller->captures, key, plan.wake_ms - view.now_ms);

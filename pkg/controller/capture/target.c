@@ -71,9 +71,8 @@ bool plan_bind_to_pod(struct planner *planner)
                             json_integer((json_int_t)rank));
 
     struct options embedded;
-    AUTO_FREE char *first_name = capture_name_for_pod(planner->pod, 1);
     if (agent_first_order(planner->pod, &embedded) &&
-        text_equal(first_name, json_text_at(planner->view->capture, "metadata", "name")))
+        capture_is_first_of(planner->view->capture, planner->pod))
         json_object_set_new(planner->status, "embeddedOrder", json_string(EMBEDDED_UNDECIDED));
     return true;
 }
@@ -88,6 +87,11 @@ bool plan_describe_target(struct planner *planner)
         json_object_set(target, "node", node);
     if (json_string_length(image))
         json_object_set(target, "imageID", image);
+
+    json_t *code =
+        json_at(planner_state(planner, planner_target(planner), "terminated"), "exitCode");
+    if (code)
+        json_object_set(target, "exitCode", code);
 
     /* The run of the container that the window belongs to. */
     const json_t *running = planner_state(planner, planner_target(planner), "running");

@@ -6,6 +6,7 @@
 #include "api/pod.h"
 #include "api/protocol.h"
 #include "base/text.h"
+#include "controller/status.h"
 #include "diagnose/finding.h"
 
 #include <sys/param.h>
@@ -60,17 +61,42 @@ static bool assign_agent(struct planner *planner, const char *name)
     return true;
 }
 
+static bool is_cut_off(const struct planner *planner, const char *agent)
+{
+    const struct agent_settings *settings = planner->view->settings;
+    return agent_is_cut_off(planner->pod, agent, settings->ca_pem, settings->controller_ip);
+}
+
+static bool is_sidecar_passed_over(const struct planner *planner)
+{
+    return is_cut_off(planner, AGENT_SIDECAR_NAME) ||
+           (planner->view->admits_better_agent && !pod_has_ended(planner->pod) &&
+            !planner_state(planner, planner_target(planner), "terminated"));
+}
+
+const char *planner_serving_agent(const struct planner *planner)
+{
+    bool is_nsys = nsys_records_capture(planner->view->capture);
+    const char *agent =
+        is_nsys ? AGENT_SIDECAR_NAME : agent_serving(planner->pod, planner_target(planner));
+    if (text_equal(agent, AGENT_SIDECAR_NAME) && is_sidecar_passed_over(planner))
+        agent = agent_latest_ephemeral(planner->pod, is_nsys ? "" : planner_target(planner));
+    return agent && !is_cut_off(planner, agent) ? agent : NULL;
+}
+
+/* A pod's author can write a container that looks like an agent, so one that is there already
+ * proves nothing. */
 bool plan_check_entry(struct planner *planner)
 {
     if (planner_agent(planner) || !planner->pod)
         return true;
-    if (is_undecided(planner) || nsys_records_capture(planner->view->capture) ||
-        text_equal(agent_serving(planner->pod, planner_target(planner)), AGENT_SIDECAR_NAME))
-        return assign_agent(planner, AGENT_SIDECAR_NAME);
-    if (!agent_serving(planner->pod, planner_target(planner)) &&
-        policy_refuses(planner->pod, planner->view->facts, planner->view->settings,
+    if (policy_refuses(planner->pod, planner->view->facts, planner->view->settings,
                        planner->findings))
         return planner_conclude(planner, false);
+    if (is_sidecar_passed_over(planner))
+        decide_embedded_order(planner, EMBEDDED_WITHDRAWN);
+    if (is_undecided(planner) || text_equal(planner_serving_agent(planner), AGENT_SIDECAR_NAME))
+        return assign_agent(planner, AGENT_SIDECAR_NAME);
     return true;
 }
 
@@ -98,9 +124,10 @@ bool plan_await_target(struct planner *planner)
         return planner_await(planner, "a trigger");
 
     /* A sidecar on its own should have its order before the workload starts. */
-    bool ready = planner_has_sidecar(planner) && !follows_set(planner)
-                     ? json_at(planner->status, "target", "node") != NULL
-                     : planner_state(planner, planner_target(planner), "running") != NULL;
+    bool ready =
+        planner_has_sidecar(planner) && !follows_set(planner)
+            ? json_at(planner->status, "target", "node") && !planner_awaits_own_init(planner)
+            : planner_state(planner, planner_target(planner), "running") != NULL;
     if (ready && !json_at(planner->pod, "metadata", "deletionTimestamp")) {
         planner_note_time(planner, "readyAt");
         return true;
@@ -110,15 +137,32 @@ bool plan_await_target(struct planner *planner)
                                 : planner_await(planner, "the container to run");
 }
 
+static bool take_place(struct planner *planner, const char *embedded_order)
+{
+    const struct budget_answer *answer = planner->view->budget;
+    planner->plan.asks_budget = !answer;
+    if (!answer)
+        return false;
+    if (answer->granted)
+        return admit(planner, embedded_order);
+    decide_embedded_order(planner, EMBEDDED_WITHDRAWN);
+    planner_note_wait(planner, answer->queued ? "CaptureQueued" : "BudgetExceeded", answer->reason);
+    return planner_await(planner,
+                         answer->queued ? "the agent to finish another capture" : "the budget");
+}
+
 static bool await_turn_of_set(struct planner *planner)
 {
     const json_t *set = json_at(planner->view->set, "status");
+    /* The set has taken this place, unless the agent was busy. */
     if (json_at(set, "admittedAt"))
-        return admit(planner,
-                     json_true_at(set, "usesEmbeddedOrders") ? EMBEDDED_USED : EMBEDDED_WITHDRAWN);
-    if (!json_find(json_at(set, "findings"), "code", "BudgetExceeded"))
+        return take_place(planner, json_true_at(set, "usesEmbeddedOrders") ? EMBEDDED_USED
+                                                                           : EMBEDDED_WITHDRAWN);
+    const json_t *wait = json_find(json_at(set, "findings"), "code", "BudgetExceeded");
+    if (!wait)
         return await_set(planner, "its other pods, or its delay");
     decide_embedded_order(planner, EMBEDDED_WITHDRAWN);
+    status_keep(planner->status, wait);
     return await_set(planner, "the budget");
 }
 
@@ -131,20 +175,15 @@ bool plan_await_turn(struct planner *planner)
     if (json_true_at(planner->view->capture, "spec", "dump"))
         return admit(planner, EMBEDDED_WITHDRAWN);
 
+    /* A sidecar that waited out a long delay by itself would hold a place meanwhile. */
+    if (planner->options.delay_ms > AGENT_HEAD_START_MS)
+        decide_embedded_order(planner, EMBEDDED_WITHDRAWN);
     int64_t opens_ms =
         planner->options.delay_ms +
         MAX(planner_created_ms(planner), json_time_at(planner->status, "target", "startedAt"));
     if (!is_undecided(planner) && !planner_is_past(planner, opens_ms - AGENT_HEAD_START_MS))
         return false;
-    const struct budget_answer *answer = planner->view->budget;
-    planner->plan.asks_budget = !answer;
-    if (!answer)
-        return false;
-    if (answer->granted)
-        return admit(planner, EMBEDDED_USED);
-    decide_embedded_order(planner, EMBEDDED_WITHDRAWN);
-    findings_add(planner->findings, "BudgetExceeded", "%s", answer->reason);
-    return planner_await(planner, "the budget");
+    return take_place(planner, EMBEDDED_USED);
 }
 
 bool plan_choose_agent(struct planner *planner)
@@ -154,7 +193,7 @@ bool plan_choose_agent(struct planner *planner)
     const json_t *pod = planner->pod;
     if (!planner_state(planner, planner_target(planner), "running"))
         return planner_end_before_window(planner);
-    const char *serving = agent_serving(pod, planner_target(planner));
+    const char *serving = planner_serving_agent(planner);
     if (serving && !planner->needs_new_agent)
         return assign_agent(planner, serving);
 

@@ -13,6 +13,7 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "base/typed.h"
+#include "controller/memory_room.h"
 
 #include <math.h>
 #include <string.h>
@@ -82,12 +83,30 @@ static bool can_run_profiler(const struct search *search, const json_t *pod)
     if (search->options.profiler == PROFILER_NSYS)
         return agent_sidecar_present(pod) && text_equal(nsys_launched_container(pod), container) &&
                !json_at(pod, "metadata", "annotations", ANNOTATION_NSYS_REMOVED);
-    struct namespace_facts facts =
-        namespaces_facts(controller->namespaces, json_text_at(pod, "metadata", "namespace"));
+    struct namespace_facts facts = namespaces_facts(
+        controller->namespaces, json_text_at(pod, "metadata", "namespace"), controller->kube);
     json_auto_t *refusals = json_array();
     return agent_serving(pod, container) ||
            (agent_ephemeral_count(pod) < MAX_EPHEMERAL_AGENTS &&
             !policy_refuses(pod, &facts, &controller->agent_settings, refusals));
+}
+
+/* A run that waited for such a pod would hold up the report of all the others. */
+static bool is_unavailable(const struct search *search, const json_t *pod)
+{
+    struct controller *controller = search->controller;
+    const char *container = NULL;
+    struct error err;
+    pod_choose_container(pod, search->options.container, &container, &err);
+    bool is_nsys = search->options.profiler == PROFILER_NSYS;
+    json_auto_t *place = budget_place_in(json_text_at(pod, "metadata", "uid"), container, is_nsys);
+    struct pod_choice *choice = search->choice;
+    if (budgets_is_busy(controller->budgets, place))
+        return ++choice->busy;
+    if (!is_nsys && !agent_serving(pod, container) &&
+        memory_room_is_lacking(controller, pod, container))
+        return ++choice->full;
+    return false;
 }
 
 static void add_candidate(struct search *search, const json_t *pod)
@@ -126,7 +145,7 @@ static void consider(void *context, json_t *pod)
     choice->matching++;
     if (text_equal(json_text_at(pod, "status", "phase"), "Running") &&
         json_time_at(pod, "status", "startTime") <= search->started_before_ms &&
-        (!search->skips_unfit || can_run_profiler(search, pod)))
+        (!search->skips_unfit || (can_run_profiler(search, pod) && !is_unavailable(search, pod))))
         add_candidate(search, pod);
 }
 

@@ -8,6 +8,8 @@ struct pod_choice {
     size_t matching; /* running or not, but for the settled */
     size_t eligible;
     size_t settled;  /* ended or opted out */
+    size_t busy;     /* passed over by a schedule, as they are being recorded */
+    size_t full;     /* likewise, as they have no memory to spare */
     size_t expected; /* by the workload; 0 if that is not known */
     bool suspended;
     bool owner_missing;

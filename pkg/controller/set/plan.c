@@ -41,8 +41,10 @@ json_t *set_digest(const json_t *capture)
         "phase", phase_name(capture_phase(capture)), "node", json_at(target, "node"), "workload",
         json_at(target, "workload"), "rank", json_at(target, "rank"), "folder", folder, "finding",
         capture_phase(capture) == PHASE_FAILED ? json_at(error, "code") : NULL);
-    bool ordered = json_at(status, "orderedAt");
-    return json_pack("{so sb sb sb sb sb sb sI sI}", "member", member, "open",
+    /* The others do not wait for one whose agent is busy. */
+    bool ordered = json_at(status, "orderedAt") || status_kept(status, "CaptureQueued");
+    return json_pack("{so so sb sb sb sb sb sb sI sI}", "member", member, "place",
+                     budget_place(capture, status), "open",
                      capture_phase(capture) <= PHASE_RECORDING, "ready",
                      json_at(status, "readyAt") || json_at(status, "admittedAt"), "armed",
                      ordered || json_at(status, "agentReadyAt"), "started",
@@ -172,6 +174,12 @@ static bool settle(struct set_planner *planner, json_t *members, size_t missing)
         findings_add(planner->findings, "CaptureCancelled", "it was deleted before it began");
         return enter(planner, PHASE_FAILED);
     }
+    if (choice->busy || choice->full)
+        status_keep(planner->status,
+                    findings_add(planner->findings, "PodsSkipped",
+                                 "of the pods selected, %zu are being recorded by another Capture, "
+                                 "and %zu have too little memory left for an agent",
+                                 choice->busy, choice->full));
     if (!json_array_size(members) || (missing && json_at(spec, "minPods"))) {
         if (choice->owner_missing)
             findings_add(planner->findings, "TooFewPods", "spec.workloadRef: there is no %s %s",
@@ -307,9 +315,11 @@ static json_t *places_for_members(const struct set_planner *planner)
     json_t *member;
     json_array_foreach(json_at(planner->status, "members"), index, member) {
         AUTO_FREE char *key = set_member_key(member);
-        const char *node = json_text_at(member, "node");
-        if (json_true_at(digest_of(planner, member), "open"))
-            json_object_set_new(places, key, json_string(node ? node : ""));
+        const json_t *digest = digest_of(planner, member);
+        if (!json_true_at(digest, "open"))
+            continue;
+        json_object_set_new(places, key, json_copy(json_at(digest, "place")));
+        json_object_set(json_at(places, key), PLACE_OPTIONAL, json_true());
     }
     return places;
 }
@@ -341,7 +351,8 @@ static bool take_budget(struct set_planner *planner)
     if (json_at(planner->status, "admittedAt"))
         return true;
     int64_t now_ms = planner->view->now_ms;
-    bool embedded = embedded_orders_will_do(planner);
+    bool embedded =
+        planner->options.delay_ms <= AGENT_HEAD_START_MS && embedded_orders_will_do(planner);
     if (!await_members(planner, "ready", json_time_at(planner->status, "gatheredAt")))
         return false;
     if (!embedded && now_ms < due_ms(planner) - AGENT_HEAD_START_MS)
@@ -359,7 +370,8 @@ static bool take_budget(struct set_planner *planner)
     }
     int64_t last_ms = due_ms(planner) + planner->options.timeout_ms;
     if (!answer->hopeless && now_ms < last_ms) {
-        findings_add(planner->findings, "BudgetExceeded", "%s", answer->reason);
+        status_keep(planner->status,
+                    findings_add(planner->findings, "BudgetExceeded", "%s", answer->reason));
         return wake_at(planner, last_ms);
     }
     findings_add(planner->findings, answer->hopeless ? "BudgetTooSmall" : "CaptureTimedOut", "%s",
@@ -409,5 +421,6 @@ struct set_plan set_plan(const struct set_view *view)
     };
     for (size_t i = 0; i < ARRAY_LENGTH(steps) && steps[i](&planner); i++)
         continue;
+    status_recall_kept(status);
     return planner.plan;
 }

@@ -84,6 +84,11 @@ def check_patch(before, after, annotations, namespace):
     if not added:
         assert after == before
         return "left alone"
+    if not is_nsys and not before.get("shareProcessNamespace"):
+        for container in after["containers"] + after["initContainers"][: len(own)]:
+            assert container["env"].pop() == {"name": "TINI_SUBREAPER", "value": "1"}
+            if not container["env"]:
+                del container["env"]
     assert after["initContainers"][: len(own)] == own
     assert [volume["name"] for volume in after["volumes"][-2:]] == random_pods.OUR_VOLUMES
     assert after["volumes"][:-2] == before.get("volumes", [])

@@ -224,7 +224,9 @@ def test_the_annotation_for_pod_0_selects_one_pod(team, name):
     owner = team.owner(case.kind, spec, case.api_version)
     assert team.warnings == []
 
-    chosen = [p["metadata"]["name"] for p in team.operate(owner) if "initContainers" in p["spec"]]
+    # The note is there also where the sidecar was withheld.
+    pods = [pod["metadata"] for pod in team.operate(owner)]
+    chosen = [pod["name"] for pod in pods if "podprof.dev/admission" in pod["annotations"]]
     assert chosen == [f"o-{case.numbered.split()[0]}"]
 
 
