@@ -1,186 +1,186 @@
-"""Short Jobs under seeded random faults: how many reports are lost, and does the controller grow?
+"""Short Jobs under seeded faults: is one harmed, is a report lost, does the controller grow?
 
-One replica is never killed, so a controller can always be reached, and its figures cover the run.
+The controllers stay on node1, and the one that leads after an early upgrade is never killed. So a
+controller can always be reached, and its figures cover the run.
 """
 
 import contextlib
 import os
 import random
+import statistics
 import sys
-import threading
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from job import Job
+from trouble import Trouble
 
 from support import bucket as buckets
 from support import cluster as clusters
 from support import faults as injectors
-from support import images, node, release, specs, wait
-from support.api_socket import ApiError
-from support.faults import Faults, name_of
-from support.tenant import Tenant, codes, container_status, phase
-from support.victims import settled_reports
+from support import images, node, release, twins, wait
+from support.faults import name_of
+from support.report import Report
+from support.tenant import codes
+from support.twins import patiently
 
 SEED = int(os.environ.get("SOAK_SEED", "1"))
 JOBS = int(os.environ.get("SOAK_JOBS", "200"))
-AT_ONCE = 8
-# What becomes of a Job, and how often.
-FATES = {
-    "exits": 60,
-    "fails": 8,
-    "crashes": 6,
-    "is removed as it ends": 10,
-    "is deleted": 5,
-    "is deleted with no grace": 5,
-    "loses its agent's worker": 3,
-    "loses its recorder": 3,
+AT_ONCE = int(os.environ.get("SOAK_AT_ONCE", "20"))
+VALUES = {
+    "controller": {"nodeSelector": {"kubernetes.io/hostname": "node1"}},
+    # The controller holds every Capture until it is deleted. This gives minutes the part of days.
+    "retention": {"captures": "2m"},
 }
-ENDINGS = {"fails": ("exit 7", 7), "crashes": ("exec /segfault", 139)}
-# The shortest and the longest of each, in seconds.
-OUTAGES = {
-    Faults.store_down: (5, 30),
-    Faults.store_silent: (5, 15),
-    Faults.store_slow: (5, 15),
-    Faults.store_answering_503: (5, 15),
-    Faults.store_cutting_connections: (5, 15),
-    Faults.store_hiding_errors_in_200: (5, 15),
-    Faults.network_cut: (1, 4),
-    Faults.api_server_down: (0, 2),
-    Faults.controllers_killed: (3, 6),
-    Faults.converters_killed: (1, 4),
-}
+# With fewer, pools and caches are still filling in the middle of the run.
+JOBS_TO_JUDGE_MEMORY = 500
+GROWTH_ALLOWED = 0.10
 
 
-def patiently(call, *args, **options):
-    """The API server may be restarting, and a try whose answer was lost may have worked."""
-
-    def attempt():
-        try:
-            return [call(*args, **options)]
-        except ApiError as error:
-            return [None] if error.status in (404, 409) else None
-        except OSError:
-            return None
-
-    return wait.until(attempt, call.__name__, timeout=300, interval=0.5)[0]
+@dataclass
+class Footprint:
+    pid: str
+    mebibytes: float
 
 
-class Job:
-    def __init__(self, tenant, number, rng):
-        self.tenant, self.name = tenant, f"job-{number}"
-        (self.fate,) = rng.choices(list(FATES), list(FATES.values()))
-        self.turns = rng.randint(15, 30)
-        self.pod_name = self.harm = None
+class Observer:
+    """Keeps what the cluster will have forgotten by the end."""
 
-    def _pod(self):
-        pods = patiently(self.tenant.get, "pod", selector=f"job-name={self.name}")
-        return pods[0] if pods else None
+    def __init__(self, faults):
+        self.faults, self.cluster = faults, faults.cluster
+        self.captures, self.footprints = {}, []
 
-    def _await(self, condition, what):
-        return wait.until(condition, f"{self.name} {what}", timeout=600, interval=0.5)
+    def list_captures(self):
+        found = patiently(self.cluster.api.call, "GET", "/apis/podprof.dev/v1alpha1/captures")
+        for capture in found["items"] if found else []:
+            self.captures[capture["spec"]["podName"]] = capture
+        return found and found["items"]
 
-    def _started(self):
-        pod = self._pod()
-        state = container_status(pod).get("state", {}) if pod else {}
-        return pod if {"running", "terminated"} & set(state) else None
+    def have_settled(self):
+        found = self.list_captures()
+        return found is not None and not any(c["metadata"].get("finalizers") for c in found)
 
-    def _ended(self):
-        pod = self._pod()
-        return [pod] if not pod or phase(pod) in ("Succeeded", "Failed") else None
-
-    def _strike(self, pod):
-        victim = {"loses its agent's worker": "worker", "loses its recorder": "record"}
-        if self.fate in victim:
-            pids = node.processes(self.tenant.cluster, pod, f"podprof-{victim[self.fate]}")
-            self.tenant.cluster.run("kill", "-KILL", *pids, check=False)
-        elif self.fate.startswith("is deleted"):
-            grace = 0 if self.fate.endswith("no grace") else 30
-            patiently(self.tenant.delete, "pod", self.pod_name, gracePeriodSeconds=grace)
-
-    def run(self):
-        ending, code = ENDINGS.get(self.fate, ("exit 0", 0))
-        work = f"for i in $(seq {self.turns}); do /split 0.02; sleep 0.25; done"
-        pod = self.tenant.pod(self.name, f"trap exit TERM; {work}; {ending}", {"profile": "cpu"})
-        ttl = {"ttlSecondsAfterFinished": 0} if self.fate == "is removed as it ends" else {}
-        patiently(self.tenant.create, specs.job(pod, **ttl))
-        pod = self._await(self._started, "to start")
-        self.pod_name = name_of(pod)
-        time.sleep(3)
-        self._strike(pod)
-        (pod,) = self._await(self._ended, "to end")
-        if pod and not self.fate.startswith("is deleted"):
-            end = container_status(pod)["state"]["terminated"]
-            self.harm = None if end["exitCode"] == code else end
-        patiently(self.tenant.delete, "job", self.name)
+    def measure(self, pod, jobs):
+        (pid,) = wait.until(lambda: self.faults.processes_of(pod, "controller"), "the controller")
+        status = node.proc_fields(self.cluster, pid)
+        descriptors = len(self.cluster.run("ls", f"/proc/{pid}/fd").stdout.split())
+        self.footprints.append(Footprint(pid, int(status["VmRSS"].split()[0]) / 1024))
+        role = "leader" if patiently(self.faults.release.leader) == name_of(pod) else "standby"
+        print(
+            f"{time.strftime('%T')} after {jobs} Jobs the {role} has "
+            f"{self.footprints[-1].mebibytes:.1f} MiB, {descriptors} descriptors and "
+            f"{status['Threads']} threads; there are {len(self.list_captures() or [])} Captures",
+            flush=True,
+        )
 
 
-def make_trouble(faults, survivor, rng, is_over, struck):
-    """Goes through the faults in a new order each round."""
-    while True:
-        for fault, seconds in rng.sample(list(OUTAGES.items()), len(OUTAGES)):
-            if is_over.wait(rng.uniform(2, 8)):
-                return
-            is_kill = fault in (Faults.controllers_killed, Faults.converters_killed)
-            others = [pod for pod in faults.release.pods() if name_of(pod) != survivor]
-            print(f"{time.strftime('%T')} {fault.__name__}", flush=True)
-            with fault(faults, others) if is_kill else fault(faults):
-                is_over.wait(rng.uniform(*seconds))
-            struck[fault.__name__] += 1
-
-
-def footprint(faults, pod):
-    (pid,) = faults.processes_of(pod, "controller")
-    status = node.proc_fields(faults.cluster, pid)
-    descriptors = len(faults.cluster.run("ls", f"/proc/{pid}/fd").stdout.split())
-    memory = int(status["VmRSS"].split()[0]) / 1024
-    return f"{memory:.1f} MiB, {descriptors} descriptors, {status['Threads']} threads"
-
-
-def judge(tenant, jobs, reports):
-    """Prints the outcome, and returns whether the promises held."""
-    captures = {capture["spec"]["podName"]: capture for capture in tenant.get("capture")}
-    lost = [j for j in jobs if j.pod_name not in reports or not reports[j.pod_name].count("work")]
-    partial = [report for report in reports.values() if report.summary["partial"]]
-    unexplained = [report for report in partial if not report.findings]
-    harmed = [job for job in jobs if job.harm]
-    for job in lost:
-        print(f"lost: {job.pod_name}, which {job.fate}: {codes(captures.get(job.pod_name, {}))}")
-    for job in harmed:
-        print(f"harmed: {job.pod_name}, which {job.fate}: {job.harm}")
-    reasons = Counter(code for report in partial for code in report.codes)
-    print(f"partial: {len(partial)}, of which {len(unexplained)} give no reason: {dict(reasons)}")
-    print(f"workloads harmed: {len(harmed)}")
-    print(f"reports lost: {len(lost)} of {len(jobs)}")
-    return not (lost or unexplained or harmed)
-
-
-def run_under_faults(jobs, faults, survivor, rng, struck):
-    is_over = threading.Event()
+def run_under_faults(jobs, trouble, observer):
     with ThreadPoolExecutor(1) as background, ThreadPoolExecutor(AT_ONCE) as pool:
-        trouble = background.submit(make_trouble, faults, survivor, rng, is_over, struck)
+        runs = [pool.submit(job.run) for job in jobs]
         try:
-            list(pool.map(Job.run, jobs))
+            wait.until(lambda: any(job.pod for job in jobs), "the first pod")
+            trouble.upgrade()
+            making = background.submit(trouble.go_on)
+            listed_at = time.monotonic()
+            while len(observer.footprints) < 10:
+                done = sum(run.done() for run in runs)
+                if done * 10 >= (len(observer.footprints) + 1) * len(jobs):
+                    observer.measure(trouble.survivor, done)
+                elif making.done():
+                    break
+                elif time.monotonic() - listed_at > 40:
+                    observer.list_captures()
+                    listed_at = time.monotonic()
+                else:
+                    time.sleep(1)
         finally:
-            is_over.set()
-        trouble.result()
+            trouble.is_over.set()
+            pool.shutdown(cancel_futures=True)
+        making.result()
+    for run in runs:
+        run.result()
 
 
-def soak(tenant, faults):
-    (survivor,) = [p for p in tenant.release.pods() if name_of(p) == tenant.release.leader()]
-    rng, struck = random.Random(SEED), Counter()
-    jobs = [Job(tenant, number, rng) for number in range(JOBS)]
-    # The figure between the halves tells a leak from pools and caches that have filled.
-    footprints = {"before": footprint(faults, survivor)}
-    for moment, half in (("halfway", jobs[: JOBS // 2]), ("after", jobs[JOBS // 2 :])):
-        run_under_faults(half, faults, name_of(survivor), rng, struck)
-        reports = settled_reports(tenant, timeout=600)
-        footprints[moment] = footprint(faults, survivor)
+def stored(bucket, scratch):
+    """The reports by pod, and the folders whose raw data is in no report."""
+    top = bucket.download("team", scratch)
+    reports = [Report(manifest.parent) for manifest in top.rglob("manifest.json")]
+    left = [raw.parent for raw in top.rglob("raw") if not (raw.parent / "manifest.json").exists()]
+    by_pod = {report.summary["source"].get("pod"): report for report in reports}
+    return by_pod, [folder.relative_to(top) for folder in left]
+
+
+def must_have_samples(job, outages):
+    """An ephemeral agent may come too late for so short a Job, and a policy may cripple any."""
+    is_unhindered = job.case.policy in ("none", "LimitRange", "quota") and not job.met(outages)
+    return is_unhindered and twins.has_sidecar(job.pod)
+
+
+def judge_jobs(jobs, outages, captures, reports, unconverted):
+    """Prints the outcome, and returns whether the promises held."""
+    harmed, lost, silent, died = [], [f"{folder} has no report" for folder in unconverted], [], 0
+    unprofiled = Counter()
+    for job in jobs:
+        deaths = [outage for outage in job.met(outages) if outage.is_death]
+        if job.harm and any(job.created_at < death.start + 1 for death in deaths):
+            died += 1
+        elif job.harm:
+            harmed.append(f"{job}: {job.harm}")
+        if not job.pod:
+            continue
+        report, found = reports.get(name_of(job.pod)), codes(captures.get(name_of(job.pod), {}))
+        if must_have_samples(job, outages) and not (report and report.count("work")):
+            lost.append(f"{job}: {found}")
+        elif not report and found:
+            unprofiled.update(found)
+        elif not report or (report.summary["partial"] and not report.findings):
+            silent.append(f"{job}: {'partial' if report else 'no report'}, and no finding")
+    partial = [report for report in reports.values() if report.summary["partial"]]
+    reasons = Counter(code for report in partial for code in report.codes)
+    print(f"reports: {len(reports)}, of which {len(partial)} are partial: {dict(reasons)}")
+    print(f"findings of the Jobs with no report: {dict(unprofiled)}")
+    print(f"workloads that died with their node: {died}")
+    for title, found in (("workloads harmed", harmed), ("reports lost", lost), ("silent", silent)):
+        print(f"{title}: {len(found)} of {len(jobs)}", *found, sep="\n  ")
+    return not (harmed or lost or silent)
+
+
+def judge_memory(footprints):
+    """Compares the last three tenths of the run with the fourth to the sixth."""
+    if len({footprint.pid for footprint in footprints}) > 1:
+        print("memory: the controller was restarted, which no fault should cause")
+        return False
+    sizes = [footprint.mebibytes for footprint in footprints]
+    middle, end = statistics.median(sizes[3:6]), statistics.median(sizes[7:])
+    is_level = end <= middle * (1 + GROWTH_ALLOWED)
+    verdict = "it levels off" if is_level else "it does NOT level off"
+    if JOBS < JOBS_TO_JUDGE_MEMORY:
+        verdict, is_level = f"a verdict takes {JOBS_TO_JUDGE_MEMORY} Jobs", True
+    print(f"memory: {middle:.1f} MiB in the middle and {end:.1f} MiB at the end; {verdict}")
+    return is_level
+
+
+def soak(stage, faults, scratch):
+    rng, bucket = random.Random(SEED), faults.release.bucket
+    cases = twins.cases(rng, JOBS)
+    placed = enumerate(zip(cases, stage.prepare(cases), strict=True))
+    jobs = [Job(stage, case, namespace, number, rng) for number, (case, namespace) in placed]
+    trouble, observer = Trouble(faults, rng), Observer(faults)
+    run_under_faults(jobs, trouble, observer)
+    with contextlib.suppress(TimeoutError):
+        wait.until(observer.have_settled, timeout=180, interval=2)
 
     print(f"seed {SEED}; fates: {dict(Counter(job.fate for job in jobs))}")
-    print(f"faults: {dict(struck)}")
-    for moment, figures in footprints.items():
-        print(f"controller {moment}: {figures}")
-    return judge(tenant, jobs, reports)
+    print(f"faults: {dict(trouble.counts)}")
+    unended = [c for c in observer.list_captures() if c["metadata"].get("finalizers")]
+    uploads = bucket.unfinished_uploads()
+    print(f"Captures that did not end: {[(name_of(c), c.get('status')) for c in unended]}")
+    print(f"unfinished uploads: {uploads}")
+    kept = judge_jobs(jobs, trouble.outages, observer.captures, *stored(bucket, scratch))
+    return judge_memory(observer.footprints) and kept and not unended and not uploads
 
 
 def main():
@@ -189,11 +189,15 @@ def main():
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(clusters.connect())
         bucket = stack.enter_context(buckets.deploy(cluster))
+        # MinIO's administrator cannot be disabled.
+        bucket.add_user()
         image = cluster.load_image(images.product())
         podprof = stack.enter_context(release.install(cluster, bucket, image))
-        namespace = stack.enter_context(cluster.namespace())
-        tenant = Tenant(podprof, namespace, cluster.load_image(specs.workload_image()))
-        return 0 if soak(tenant, stack.enter_context(injectors.injectable(podprof))) else 1
+        podprof.values = release.merged(podprof.values, VALUES)
+        stage = stack.enter_context(twins.Stage(cluster))
+        stack.enter_context(node.workers(cluster))
+        faults = stack.enter_context(injectors.injectable(podprof))
+        return 0 if soak(stage, faults, stack.enter_context(tempfile.TemporaryDirectory())) else 1
 
 
 if __name__ == "__main__":
