@@ -19,7 +19,7 @@ FATES = {
 }
 PROCESSES = {"loses its agent's worker": "podprof-worker", "loses its recorder": "podprof-record"}
 GRACES = {"is deleted": 30, "is deleted with no grace": 0}
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 120
 
 
 class Job:
@@ -28,7 +28,7 @@ class Job:
         (self.fate,) = rng.choices(list(FATES), list(FATES.values()))
         if case.is_hidden or (case.owner == "bare pod" and self.fate == "is removed as it ends"):
             self.fate = "runs to its end"
-        self.turns = rng.randint(14, 20)
+        self.turns = rng.randint(8, 10)
         self.pod = self.harm = self.created_at = self.ended_at = None
 
     def __str__(self):

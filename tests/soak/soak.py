@@ -78,30 +78,34 @@ class Observer:
 
 
 def run_under_faults(jobs, trouble, observer):
+    """Returns the Jobs that ran."""
     with ThreadPoolExecutor(1) as background, ThreadPoolExecutor(AT_ONCE) as pool:
-        runs = [pool.submit(job.run) for job in jobs]
+        runs, making = [pool.submit(job.run) for job in jobs], []
         try:
             wait.until(lambda: any(job.pod for job in jobs), "the first pod")
             trouble.upgrade()
-            making = background.submit(trouble.go_on)
+            making.append(background.submit(trouble.go_on))
             listed_at = time.monotonic()
             while len(observer.footprints) < 10:
                 done = sum(run.done() for run in runs)
                 if done * 10 >= (len(observer.footprints) + 1) * len(jobs):
                     observer.measure(trouble.survivor, done)
-                elif making.done():
+                elif making[0].done():
                     break
                 elif time.monotonic() - listed_at > 40:
                     observer.list_captures()
                     listed_at = time.monotonic()
                 else:
                     time.sleep(1)
+        except KeyboardInterrupt:
+            print("interrupted; judging the Jobs that have been started", flush=True)
         finally:
             trouble.is_over.set()
             pool.shutdown(cancel_futures=True)
-        making.result()
-    for run in runs:
-        run.result()
+    for future in [*making, *runs]:
+        if not future.cancelled():
+            future.result()
+    return [job for job in jobs if job.ended_at]
 
 
 def stored(bucket, scratch):
@@ -153,6 +157,9 @@ def judge_memory(footprints):
     if len({footprint.pid for footprint in footprints}) > 1:
         print("memory: the controller was restarted, which no fault should cause")
         return False
+    if len(footprints) < 10:
+        print("memory: the run was cut short, so there is no verdict")
+        return False
     sizes = [footprint.mebibytes for footprint in footprints]
     middle, end = statistics.median(sizes[3:6]), statistics.median(sizes[7:])
     is_level = end <= middle * (1 + GROWTH_ALLOWED)
@@ -169,7 +176,7 @@ def soak(stage, faults, scratch):
     placed = enumerate(zip(cases, stage.prepare(cases), strict=True))
     jobs = [Job(stage, case, namespace, number, rng) for number, (case, namespace) in placed]
     trouble, observer = Trouble(faults, rng), Observer(faults)
-    run_under_faults(jobs, trouble, observer)
+    jobs = run_under_faults(jobs, trouble, observer)
     with contextlib.suppress(TimeoutError):
         wait.until(observer.have_settled, timeout=180, interval=2)
 

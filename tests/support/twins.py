@@ -115,10 +115,10 @@ class Case:
             ends["companion"] = (0, 0, companion[2])
         return ends
 
-    def manifest(self, name, references, is_annotated, turns=12, **job_spec):
-        """A turn of its work takes about a quarter of a second."""
+    def manifest(self, name, references, is_annotated, turns=8, **job_spec):
+        """A turn of its work takes about half a second."""
         entry = ENTRIES[self.entry]
-        work = f"for i in $(seq {turns}); do /split 0.02; sleep 0.25; done"
+        work = f"for i in $(seq {turns}); do /split 0.02; sleep 0.45; done"
         if self.is_tight:
             # dd holds its block until the work is done, and the count shows that it lived.
             work = f"dd if=/dev/zero bs={HELD_BYTES} count=1 2>/dev/null | {{ {work}; wc -c; }}"
@@ -161,7 +161,8 @@ def _is_possible(case):
 def cases(rng, count):
     """Each entry point and each policy on its own, and then random mixtures."""
     found = [Case(entry) for entry in ENTRIES] + [Case(policy=name) for name in POLICIES[1:]]
-    choices = ([*ENTRIES, *["plain"] * 4], OWNERS, COMPANIONS, SIZES, [*POLICIES, *["none"] * 2])
+    entries, companions = [*ENTRIES, *["plain"] * 4], [*COMPANIONS, *["alone"] * 2]
+    choices = (entries, OWNERS, companions, SIZES, [*POLICIES, *["none"] * 2])
     while len(found) < count:
         case = Case(*(rng.choice(list(values)) for values in choices))
         if _is_possible(case):
