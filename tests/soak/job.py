@@ -7,6 +7,7 @@ from support.api_socket import ApiError
 from support.faults import name_of
 from support.tenant import container_status
 from support.twins import patiently
+from support.victims import LOSS_BOUND_SECONDS
 
 # How often each happens.
 FATES = {
@@ -28,7 +29,8 @@ class Job:
         (self.fate,) = rng.choices(list(FATES), list(FATES.values()))
         if case.is_hidden or (case.owner == "bare pod" and self.fate == "is removed as it ends"):
             self.fate = "runs to its end"
-        self.turns = rng.randint(8, 10)
+        self.is_struck = self.fate in PROCESSES or self.fate in GRACES
+        self.turns = rng.randint(8, 10) * (2 if self.is_struck else 1)
         self.pod = self.harm = self.created_at = self.ended_at = None
 
     def __str__(self):
@@ -56,8 +58,9 @@ class Job:
 
     def _see_through(self):
         self._await(self._has_started, "its start")
-        if self.fate in PROCESSES or self.fate in GRACES:
-            time.sleep(2)
+        if self.is_struck:
+            # Its last seconds may be lost, so it must have had more.
+            time.sleep(LOSS_BOUND_SECONDS + 1)
             self._strike()
         if self.fate in GRACES or self.fate == "is removed as it ends":
             self._await(lambda: not self.stage.pods(self.name), "its removal")
