@@ -164,6 +164,16 @@ class Team:
     def findings(self, name="s"):
         return [f["message"] for f in wait.until(lambda: self.status(name, "findings"))]
 
+    def targets(self):
+        """Of the set's pods, by their names."""
+
+        def described():
+            found = {c["spec"]["podName"]: c.get("status", {}) for c in self.list("captures")}
+            targets = {pod[2:]: status.get("target") for pod, status in found.items()}
+            return len(targets) == len(self.members()) and all(targets.values()) and targets
+
+        return wait.until(described, "the Captures' targets", 20)
+
     def sets(self, count):
         wait.until(lambda: len(self.list("capturesets")) >= count, "the sets", 20)
         return sorted(self.members(s["metadata"]["name"]) for s in self.list("capturesets"))
@@ -327,6 +337,64 @@ def test_a_set_does_not_wait_for_an_owner_that_has_ended(team, kind, version, st
     team.ask(team.patch(team.owner(kind, {}, version), {"status": status}))
 
     assert f"{kind} o has ended" in team.findings()[0]
+
+
+@pytest.mark.parametrize("name", cases(NUMBERED, quick="slices"))
+def test_each_pod_has_its_rank_and_the_workloads_name(team, name):
+    case = CASES[name]
+    team.ask(team.start(case))
+    targets = team.targets()
+
+    ranks = [0, 1, 0, 1] if name == "lws" else list(range(len(case.numbered.split())))
+    assert [targets[pod]["rank"] for pod in case.numbered.split()] == ranks
+    assert not any("rank" in targets[pod] for pod in case.others.split())
+    assert {target["workload"] for target in targets.values()} == {"o"}
+
+
+def chain(target):
+    return [f"{owner['kind']}/{owner['name']}" for owner in target["owners"]]
+
+
+def test_a_train_jobs_pod_names_its_owners(team):
+    train_job = team.owner("TrainJob", {})
+    start_train_job(team, train_job)
+    team.ask(train_job)
+    target = team.targets()["node-0-1"]
+
+    assert (chain(target), target["rank"]) == (["Job/o-node-0", "JobSet/o", "TrainJob/o"], 1)
+    assert target["owners"][-1]["apiVersion"] == train_job["apiVersion"]
+
+
+def test_a_ray_jobs_reports_keep_the_clusters_name(team):
+    ray_job = team.owner("RayJob", {"rayClusterSpec": ray(template())})
+    start_ray_job(team, ray_job)
+    team.ask(ray_job)
+    target = team.targets()["x-head"]
+
+    assert (chain(target), target["workload"]) == (["RayCluster/o-x", "RayJob/o"], "o-x")
+
+
+def test_owners_are_followed_through_a_leaders_pod(team):
+    team.ask(team.start(CASES["lws"]))
+
+    wanted = ["StatefulSet/o-1", "Pod/o-1", "StatefulSet/o", "LeaderWorkerSet/o"]
+    assert chain(team.targets()["1-1"]) == wanted
+
+
+def test_a_cron_job_is_followed_to_its_active_job(team):
+    spec = {"template": {"spec": {**template()["spec"], "restartPolicy": "Never"}}}
+    cron_job = team.owner(
+        "CronJob", {"schedule": "@daily", "jobTemplate": {"spec": spec}}, "batch/v1"
+    )
+    job = team.create(operators.made_by(cron_job, "batch/v1", "Job", "o-29", spec=spec))
+    pod = operators.made_by(job, "v1", "Pod", "o-29-x", spec=spec["template"]["spec"])
+    pod["metadata"]["labels"] = job["spec"]["template"]["metadata"]["labels"]
+    team.run(pod)
+    team.patch(cron_job, {"status": {"active": [{"name": "o-29"}]}}, "/status")
+    team.ask(cron_job)
+    target = team.targets()["29-x"]
+
+    assert (chain(target), target["workload"]) == (["Job/o-29", "CronJob/o"], "o-29")
 
 
 def test_the_chart_lets_the_controller_read_every_kind():
