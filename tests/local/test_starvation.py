@@ -4,6 +4,7 @@ Each loopback address stands for one pod. tests/bench/bench_crowding.py has the 
 """
 
 import contextlib
+import copy
 import json
 import time
 
@@ -176,7 +177,7 @@ def test_reviews_that_name_unknown_namespaces_are_not_as_many_api_calls(controll
     before, began = api_calls(controller.server, "GET", "namespaces"), time.monotonic()
 
     for number in range(200):
-        body = json.loads(REVIEW)
+        body = copy.deepcopy(REVIEW)
         body["request"]["namespace"] = f"unknown-{number}"
         assert review(controller, body, source="127.0.0.9")[0] == 200
 

@@ -33,7 +33,9 @@ class Answer:
 
     @property
     def ours(self):
-        return [warning for warning in self.warnings if "podprof" in warning.lower()]
+        """Without the notice that each bare pod with a sidecar gets."""
+        found = [warning for warning in self.warnings if "podprof" in warning.lower()]
+        return [warning for warning in found if "added the sidecar" not in warning]
 
 
 class Admitting:
