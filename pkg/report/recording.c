@@ -99,6 +99,20 @@ static void copy_flat(json_t *into, json_t *from)
             json_object_set(into, key, value);
 }
 
+static void copy_owners(json_t *source, const json_t *owners)
+{
+    json_auto_t *copies = json_array();
+    size_t index;
+    json_t *owner;
+    json_array_foreach(owners, index, owner)
+        json_array_append_new(copies, json_pack("{ss* ss* ss*}", "apiVersion",
+                                                json_text_at(owner, "apiVersion"), "kind",
+                                                json_text_at(owner, "kind"), "name",
+                                                json_text_at(owner, "name")));
+    if (json_array_size(copies))
+        json_object_set(source, "owners", copies);
+}
+
 static int read_context(int folder, const char *name, json_t **context, struct error *err)
 {
     AUTO_BUFFER struct buffer text = { 0 };
@@ -123,6 +137,7 @@ json_t *recording_describe(struct recording *recording, int folder, const char *
     }
     recording->has_context = true;
     copy_flat(recording->source, json_at(context, "source"));
+    copy_owners(recording->source, json_at(context, "source", "owners"));
     copy_flat(recording->options, json_at(context, "options"));
     copy_flat(recording->versions, json_at(context, "versions"));
     findings_merge(recording->findings, json_at(context, "findings"));

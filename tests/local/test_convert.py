@@ -43,6 +43,7 @@ def step(line):
 
 def test_a_healthy_capture_gives_a_whole_report_without_findings(tmp_path):
     source = {"pod": "train-0", "image": "trainer:1", "node": "node-a"}
+    source["owners"] = [{"apiVersion": "batch/v1", "kind": "Job", "name": "train"}]
     context = {"source": source, "options": {"profile": "cpu"}, "versions": {"kernel": "6.1"}}
     report = report_of(tmp_path, [BUSY] * 3, context=context)
 

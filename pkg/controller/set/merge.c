@@ -2,6 +2,7 @@
 #include "report/merge.h"
 #include "api/capture_set.h"
 #include "api/resources.h"
+#include "api/workload.h"
 #include "controller/conversion/conversion.h"
 #include "controller/conversion/transfer.h"
 #include "report/report.h"
@@ -46,10 +47,30 @@ static int fetch_previous_run(const struct conversion *conversion, int job_fd, j
     return 0;
 }
 
+/* A LeaderWorkerSet's groups have the same ranks, and do not wait for one another. */
+static bool spans_jobs(const json_t *set)
+{
+    const struct workload_kind *kind =
+        workload_kind_of_reference(json_at(set, "spec", "workloadRef"));
+    json_auto_t *seen = json_object();
+    size_t index;
+    json_t *member;
+    json_array_foreach(json_at(set, "status", "members"), index, member) {
+        AUTO_FREE char *rank = xasprintf("%lld", (long long)json_integer_at(member, "rank"));
+        if (kind && kind->copy_label && json_at(seen, rank))
+            return true;
+        if (json_at(member, "rank"))
+            json_object_set(seen, rank, json_true());
+    }
+    return false;
+}
+
 static const char *kind_of(const json_t *set)
 {
     if (set_is_dump(set))
         return "dump";
+    if (spans_jobs(set))
+        return "fleet";
     size_t index;
     json_t *member;
     const json_t *members = json_at(set, "status", "members");

@@ -21,7 +21,8 @@ import { element, formatCount, formatPercent, formatTime, part, shorten } from "
 
 /** @param {unknown} value */
 function plainText(value) {
-  return Array.isArray(value) ? value.join(" ") : String(value ?? "");
+  if (!Array.isArray(value)) return String(value ?? "");
+  return value.map((item) => (item?.kind ? `${item.kind}/${item.name}` : item)).join(" ");
 }
 
 /** @param {string} id @param {[string, unknown][]} entries */
