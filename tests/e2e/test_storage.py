@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support import wait
+from support.paths import BUILD
 from support.release import NAMESPACE
 from support.tenant import codes, seconds
 from support.victims import Victim
@@ -134,6 +135,9 @@ def test_a_move_to_a_bucket_keeps_earlier_reports_and_open_captures(on_volume, t
     listed = tenant.podprof("list").stdout
     assert "earlier" in listed and "spanning" in listed
     tenant.podprof("get", url, "-o", tmp_path / "got")
+    release.cluster.run(
+        "env", "BROWSER=true", BUILD / "bin/podprof", "open", url, "-n", tenant.namespace
+    )
     command = ["exec", "deploy/podprof", "--", "podprof-controller", "cat", f"{url}summary.json"]
     printed = release.cluster.kubectl(*command, namespace=NAMESPACE).stdout
     assert printed == (tmp_path / "got/summary.json").read_text()
