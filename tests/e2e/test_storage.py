@@ -136,7 +136,15 @@ def test_a_move_to_a_bucket_keeps_earlier_reports_and_open_captures(on_volume, t
     assert "earlier" in listed and "spanning" in listed
     tenant.podprof("get", url, "-o", tmp_path / "got")
     release.cluster.run(
-        "env", "BROWSER=true", BUILD / "bin/podprof", "open", url, "-n", tenant.namespace
+        "env",
+        "-C",
+        tmp_path,
+        "BROWSER=true",
+        BUILD / "bin/podprof",
+        "open",
+        url,
+        "-n",
+        tenant.namespace,
     )
     command = ["exec", "deploy/podprof", "--", "podprof-controller", "cat", f"{url}summary.json"]
     printed = release.cluster.kubectl(*command, namespace=NAMESPACE).stdout
