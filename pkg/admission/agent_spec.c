@@ -3,6 +3,7 @@
 #include "admission/mesh.h"
 #include "admission/privilege.h"
 #include "api/pod.h"
+#include "api/pod_memory.h"
 #include "api/protocol.h"
 #include "base/buffer.h"
 #include "base/text.h"
@@ -84,6 +85,10 @@ json_t *agent_spec_sidecar(const json_t *pod, const struct options *options, jso
         add_variable(container, AGENT_ENV_ORDER, agent_spec_order_variable(options));
     if (namespace_is_listed(settings->paranoid_namespaces, facts->name))
         add_variable(container, AGENT_ENV_AWAITS_NODE, json_string("true"));
+    /* With no limit of its own it lives inside the pod's, as an ephemeral agent does. */
+    double shared = quantity_value(json_at(pod, "spec", "resources", "limits", "memory"));
+    if (shared > 0 && options->profiler != PROFILER_NSYS)
+        add_variable(container, AGENT_ENV_MEMORY_SHARE, json_textf("%.0f", shared));
     json_object_set_new(container, "restartPolicy", json_string("Always"));
     json_object_set(container, "resources", resources);
     json_object_set_new(container, "volumeMounts",

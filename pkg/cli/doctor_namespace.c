@@ -92,12 +92,11 @@ static void check_quota(void *context, json_t *quota)
         json_t *check =
             check_fail(exam->checks, "quota", "QuotaExceeded",
                        "ResourceQuota %s has %s of %s %s in use, which leaves no room for a "
-                       "sidecar: this pod would be refused if it were created with one.",
+                       "sidecar's resources. A new pod's sidecar would ask for none, or the pod "
+                       "would get no sidecar.",
                        name, json_string_value(used), json_string_value(hard), rows[i].key);
-        check_fix(
-            check_soften(check),
-            "Set podprof.dev/inject: ephemeral, or run `kubectl edit resourcequota -n %s %s`.",
-            exam->namespace_name, name);
+        check_fix(check_soften(check), "For nsys, run `kubectl edit resourcequota -n %s %s`.",
+                  exam->namespace_name, name);
         return;
     }
 }

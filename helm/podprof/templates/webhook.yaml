@@ -14,7 +14,7 @@ webhooks:
     clientConfig:
       service: {name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, path: /mutate, port: 443}
     failurePolicy: Ignore
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: {{ int .Values.webhook.timeoutSeconds }}
     reinvocationPolicy: IfNeeded
     {{- with .Values.webhook.namespaceSelector }}
