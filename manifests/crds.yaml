@@ -101,7 +101,7 @@ spec:
                   description: Any value starts a manual capture.
                   x-kubernetes-int-or-string: true
                 container:
-                  description: By default the one with a GPU, else kubectl's default container, else the first.
+                  description: By default the one with a GPU or another device, else kubectl's default container, else the first that is no mesh proxy.
                   type: string
                   maxLength: 63
                 process:
@@ -199,6 +199,15 @@ spec:
                   type: object
                   properties:
                     workload: {type: string}
+                    owners:
+                      description: The pod's owner, that one's, and so on.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          apiVersion: {type: string}
+                          kind: {type: string}
+                          name: {type: string}
                     container: {type: string}
                     image: {type: string}
                     imageID: {type: string}
@@ -206,6 +215,7 @@ spec:
                     rank: {type: integer}
                     startedAt: {type: string, format: date-time}
                     restarts: {type: integer}
+                    exitCode: {type: integer}
                 agent:
                   type: object
                   properties:
@@ -215,13 +225,32 @@ spec:
                   description: What the agent may do; docs/security.md explains the levels.
                   type: object
                   properties:
-                    level: {type: string, enum: [Capabilities, SeccompProfile, SysAdmin, Unprivileged]}
+                    level: {type: string, enum: [Capabilities, Ptrace, SeccompProfile, SysAdmin, Unprivileged]}
                     podSecurity: {type: string, description: The level that the namespace enforces.}
                     user: {type: integer}
                     group: {type: integer}
                     seccompProfile: {type: string}
+                    unconfined: {type: boolean, description: By AppArmor and SELinux.}
                     paranoid: {type: integer, description: The level asked of the node's helper.}
                     paranoidNotLowered: {type: string}
+                refusedLevel: {type: string, description: The lowest privilege level that the cluster has refused.}
+                keptFindings:
+                  description: What went wrong or is worth knowing, errors first.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      code: {type: string}
+                      severity: {type: string, enum: [error, warning, info]}
+                      message: {type: string}
+                      remedy: {type: string}
+                memory:
+                  description: Set when a container is added to a pod that has a memory limit.
+                  type: object
+                  properties:
+                    shareBytes: {type: integer, format: int64, description: For the target and the agent together.}
+                    roomBytes: {type: integer, format: int64, description: How much of that was free.}
+                    unknown: {type: string, description: Why the kubelet did not tell.}
                 recording:
                   description: As the agent reported it.
                   type: object
@@ -261,6 +290,7 @@ spec:
                 startAt: {type: string, format: date-time, description: When its CaptureSet starts.}
                 stopRequestedAt: {type: string, format: date-time}
                 podDeletedAt: {type: string, format: date-time}
+                blockedAt: {type: string, format: date-time, description: When a sidecar failed to start.}
                 agentGoneAt: {type: string, format: date-time}
 ---
 # Source: podprof/templates/crd-captureschedule.yaml
@@ -378,7 +408,7 @@ spec:
                       type: object
                       required: [kind, name]
                       properties:
-                        apiVersion: {type: string}
+                        apiVersion: {type: string, description: "Tells kinds of one name apart, such as batch/v1's Job and Volcano's."}
                         kind: {type: string, maxLength: 63}
                         name: {type: string, maxLength: 253, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                     minPods:
@@ -447,7 +477,7 @@ spec:
                           description: Any value starts a manual capture.
                           x-kubernetes-int-or-string: true
                         container:
-                          description: By default the one with a GPU, else kubectl's default container, else the first.
+                          description: By default the one with a GPU or another device, else kubectl's default container, else the first that is no mesh proxy.
                           type: string
                           maxLength: 63
                         process:
@@ -610,7 +640,7 @@ spec:
                   type: object
                   required: [kind, name]
                   properties:
-                    apiVersion: {type: string}
+                    apiVersion: {type: string, description: "Tells kinds of one name apart, such as batch/v1's Job and Volcano's."}
                     kind: {type: string, maxLength: 63}
                     name: {type: string, maxLength: 253, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                 minPods:
@@ -679,7 +709,7 @@ spec:
                       description: Any value starts a manual capture.
                       x-kubernetes-int-or-string: true
                     container:
-                      description: By default the one with a GPU, else kubectl's default container, else the first.
+                      description: By default the one with a GPU or another device, else kubectl's default container, else the first that is no mesh proxy.
                       type: string
                       maxLength: 63
                     process:
@@ -777,6 +807,16 @@ spec:
                 succeeded: {type: integer}
                 failed: {type: integer}
                 missingPods: {type: integer, description: Pods of the workload that it went on without.}
+                keptFindings:
+                  description: What went wrong or is worth knowing, errors first.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      code: {type: string}
+                      severity: {type: string, enum: [error, warning, info]}
+                      message: {type: string}
+                      remedy: {type: string}
                 verdict: {type: string}
                 straggler:
                   description: The rank that the others wait for, if there is one.

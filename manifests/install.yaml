@@ -5,6 +5,20 @@ kind: Namespace
 metadata:
   name: podprof
 ---
+# Source: podprof/templates/rbac-stats.yaml
+# The controller asks kubelets for pods' memory with this account's tokens. It cannot verify most
+# kubelets' certificates, so it never sends them its own.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podprof-stats
+  namespace: "podprof"
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/instance: "podprof"
+    app.kubernetes.io/version: "0.1.0"
+automountServiceAccountToken: false
+---
 # Source: podprof/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
@@ -33,6 +47,7 @@ data:
         "allowHostPID": false,
         "allowKubeSystem": false,
         "checkAddress": true,
+        "privilegedTargetNamespaces": [],
         "resources": {
           "limits": {
             "cpu": "500m",
@@ -115,6 +130,11 @@ data:
         "url": "file:///var/lib/podprof/reports",
         "workloadIdentity": false
       },
+      "volume": {
+        "claim": "podprof-reports",
+        "move": "auto",
+        "url": "file:///var/lib/podprof/reports"
+      },
       "workFolder": "/work"
     }
 ---
@@ -163,6 +183,38 @@ metadata:
 rules:
   - {apiGroups: [podprof.dev], resources: [reportaccesses], verbs: [create, delete]}
 ---
+# Source: podprof/templates/rbac-stats.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podprof-stats
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/instance: "podprof"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [nodes/stats], verbs: [get]}
+---
+# Source: podprof/templates/rbac-workloads.yaml
+# The owners of pods: how many pods a CaptureSet should wait for, their ranks, and a report's owners.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podprof-workloads
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/instance: "podprof"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [get]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, mpijobs, jaxjobs, xgboostjobs], verbs: [get]}
+  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [get]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get]}
+---
 # Source: podprof/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -178,8 +230,12 @@ rules:
   - {apiGroups: [""], resources: [pods/ephemeralcontainers], verbs: [patch]}
   # Their Pod Security level.
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  # The name of the node's pause image.
-  - {apiGroups: [""], resources: [nodes], verbs: [get]}
+  # To fit a sidecar to them.
+  - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
+  # Their sizes, and their kubelets' addresses.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  # Why an owner could not create its pod.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   # A sidecar's token.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
@@ -191,13 +247,6 @@ rules:
   - apiGroups: [podprof.dev]
     resources: [captures/status, capturesets/status, captureschedules/status]
     verbs: [update, patch]
-  # How many pods a CaptureSet should wait for.
-  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
-  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [get]}
-  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs], verbs: [get]}
-  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get]}
-  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get]}
   # The caBundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -236,6 +285,32 @@ rules:
     resources: [captures, capturesets, captureschedules]
     verbs: [get, list, watch]
 ---
+# Source: podprof/templates/rbac-stats.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podprof-stats
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/instance: "podprof"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podprof-stats}
+subjects:
+  - {kind: ServiceAccount, name: podprof-stats, namespace: "podprof"}
+---
+# Source: podprof/templates/rbac-workloads.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podprof-workloads
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/instance: "podprof"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podprof-workloads}
+subjects:
+  - {kind: ServiceAccount, name: podprof, namespace: "podprof"}
+---
 # Source: podprof/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -248,6 +323,20 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: podprof}
 subjects:
   - {kind: ServiceAccount, name: podprof, namespace: "podprof"}
+---
+# Source: podprof/templates/move.yaml
+# The controller notes on the claim of its volume how far the move to a bucket is.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podprof-move
+  namespace: "podprof"
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/instance: "podprof"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [""], resources: [persistentvolumeclaims], resourceNames: [podprof-reports], verbs: [get, patch]}
 ---
 # Source: podprof/templates/rbac-reports.yaml
 # The way to one port of the controller, which gives nothing without a ReportAccess.
@@ -286,7 +375,22 @@ rules:
     resources: [configmaps]
     resourceNames: [podprof-blocked-namespaces]
     verbs: [list, watch, patch]
+  - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [podprof-stats], verbs: [create]}
   - {apiGroups: [""], resources: [services], resourceNames: [podprof], verbs: [get]}
+---
+# Source: podprof/templates/move.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podprof-move
+  namespace: "podprof"
+  labels:
+    app.kubernetes.io/name: podprof
+    app.kubernetes.io/instance: "podprof"
+    app.kubernetes.io/version: "0.1.0"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: podprof-move}
+subjects:
+  - {kind: ServiceAccount, name: podprof, namespace: "podprof"}
 ---
 # Source: podprof/templates/rbac-reports.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -369,15 +473,11 @@ spec:
         # The clouds' webhooks would give every container a token.
         eks.amazonaws.com/skip-containers: converter
         azure.workload.identity/skip-containers: converter
-        checksum/config: ece9086e853de4f49c626f61fb8f0592d7927fb05192c012b9bd4023ab1dc8bb
+        checksum/config: 4bab307b210150c3a222368f3ed6ed8058630d94894c96cfe7087d079d1477bf
         kubectl.kubernetes.io/default-container: controller
     spec:
       serviceAccountName: podprof
-      # Only the controller's container mounts the token, below.
-      automountServiceAccountToken: false
       enableServiceLinks: false
-      # It stops at once, unless its spool holds data for a store that is down.
-      terminationGracePeriodSeconds: 120
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -386,6 +486,10 @@ spec:
         fsGroup: 65532
         fsGroupChangePolicy: OnRootMismatch
       nodeSelector: {"kubernetes.io/os":"linux"}
+      # Only the controller's container mounts the token, below.
+      automountServiceAccountToken: false
+      # It stops at once, unless its spool holds data that it has yet to hand on.
+      terminationGracePeriodSeconds: 120
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -469,13 +573,14 @@ metadata:
     app.kubernetes.io/name: podprof
     app.kubernetes.io/instance: "podprof"
     app.kubernetes.io/version: "0.1.0"
+  annotations: {"admissions.enforcer/disabled":"true"}
 webhooks:
   - name: inject.podprof.dev
     admissionReviewVersions: [v1]
     clientConfig:
       service: {name: podprof, namespace: "podprof", path: /mutate, port: 443}
     failurePolicy: Ignore
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 3
     reinvocationPolicy: IfNeeded
     rules:
@@ -486,9 +591,17 @@ webhooks:
         apiVersions: [v1]
         resources: [deployments, statefulsets, daemonsets, replicasets]
         operations: [CREATE, UPDATE]
-      - apiGroups: [jobset.x-k8s.io, kubeflow.org, ray.io, leaderworkerset.x-k8s.io]
+      - apiGroups: [jobset.x-k8s.io, leaderworkerset.x-k8s.io, ray.io, trainer.kubeflow.org]
         apiVersions: ["*"]
-        resources: [jobsets, pytorchjobs, rayclusters, leaderworkersets]
+        resources: [jobsets, leaderworkersets, rayclusters, rayjobs, trainjobs]
+        operations: [CREATE, UPDATE]
+      - apiGroups: [kubeflow.org]
+        apiVersions: ["*"]
+        resources: [pytorchjobs, tfjobs, mpijobs, jaxjobs, xgboostjobs]
+        operations: [CREATE, UPDATE]
+      - apiGroups: [batch.volcano.sh]
+        apiVersions: ["*"]
+        resources: [jobs]
         operations: [CREATE, UPDATE]
     matchConditions:
       # The object itself and, for an owner, each template in it.
@@ -498,14 +611,23 @@ webhooks:
           [object, ?object.?spec.?template, ?object.?spec.?jobTemplate,
           ?object.?spec.?jobTemplate.?spec.?template, ?object.?spec.?headGroupSpec.?template,
           ?object.?spec.?leaderWorkerTemplate.?leaderTemplate,
-          ?object.?spec.?leaderWorkerTemplate.?workerTemplate] +
-          object.?spec.?workerGroupSpecs.orValue([]).map(group, group.template) +
-          object.?spec.?replicatedJobs.orValue([]).map(job, job.template) +
-          object.?spec.?replicatedJobs.orValue([]).map(job, job.template.spec.template) +
-          object.?spec.?pytorchReplicaSpecs.orValue({}).map(role, object.spec.pytorchReplicaSpecs[role].template)
+          ?object.?spec.?leaderWorkerTemplate.?workerTemplate, ?object.?spec.?submitterPodTemplate,
+          ?object.?spec.?rayClusterSpec.?headGroupSpec.?template, dyn({'metadata': object.?spec.orValue({})})] +
+          object.?spec.?podTemplateOverrides.orValue([]) +
+          (object.?spec.?workerGroupSpecs.orValue([]) + object.?spec.?rayClusterSpec.?workerGroupSpecs.orValue([]) +
+          object.?spec.?tasks.orValue([]) + object.?spec.?replicatedJobs.orValue([])).map(group, group.?template.orValue({})) +
+          object.?spec.?replicatedJobs.orValue([]).map(job, job.?template.?spec.?template.orValue({})) +
+          object.?spec.?pytorchReplicaSpecs.orValue({}).map(role, object.spec.pytorchReplicaSpecs[role].?template.orValue({})) +
+          object.?spec.?tfReplicaSpecs.orValue({}).map(role, object.spec.tfReplicaSpecs[role].?template.orValue({})) +
+          object.?spec.?mpiReplicaSpecs.orValue({}).map(role, object.spec.mpiReplicaSpecs[role].?template.orValue({})) +
+          object.?spec.?jaxReplicaSpecs.orValue({}).map(role, object.spec.jaxReplicaSpecs[role].?template.orValue({})) +
+          object.?spec.?xgbReplicaSpecs.orValue({}).map(role, object.spec.xgbReplicaSpecs[role].?template.orValue({}))
           ).exists(part,
           part.?metadata.?annotations.orValue({}).exists(key, key.matches('(?i)^podprof([./]|$)')) ||
-          'podprof.dev/profile' in part.?metadata.?labels.orValue({}))
+          'podprof.dev/profile' in part.?metadata.?labels.orValue({})) ||
+          object.?spec.?runtimePatches.orValue([]).exists(patch,
+          patch.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.orValue([]).exists(job,
+          job.?template.?spec.?template.?metadata.?annotations.orValue({}).exists(key, key.matches('(?i)^podprof([./]|$)'))))
       # Such as a Deployment's ReplicaSet, which has copies of its annotations.
       - name: not-made-by-a-controller
         expression: >-

@@ -60,7 +60,8 @@ pyroscope:
 
 agent:
   # A Guaranteed pod's sidecar requests its limits, and a BestEffort pod's gets neither, so that
-  # the pod keeps its class. In every case the sampler keeps itself below the memory limit.
+  # the pod keeps its class. They are fitted to the namespace and the node; see docs/admission.md.
+  # In every case the sampler keeps itself below the memory limit.
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {cpu: 500m, memory: 256Mi}
@@ -152,6 +153,9 @@ webhook:
   certificateLifetime: 90d
   # Limits the namespaces whose pods get a sidecar.
   namespaceSelector: {}
+  # Of the webhook configuration. It always has admissions.enforcer/disabled, unless set here, so
+  # that AKS does not rewrite it.
+  annotations: {}
 
 controller:
   # All serve the webhook and agents, and one leads. With no storage.url there is always one.

@@ -83,8 +83,7 @@ const struct finding_rule cluster_rules[] = {
     { "SpoolUnavailable", SEVERITY_WARNING,
       "While the store takes nothing, the controller keeps a copy of the raw data. It had no room "
       "for that, or its pod was deleted first.",
-      "The report holds what reached the store. For longer outages raise the chart's "
-      "controller.spoolSize." },
+      "The report holds what reached the store. The finding tells which it was, and what to do." },
     { "ConversionFailed", SEVERITY_ERROR,
       "No report could be made. The raw segments stay in the store.",
       "Download the folder that the message names and run podprof convert FOLDER -o DIR. If the "

@@ -210,7 +210,7 @@ static bool note_failure(const struct conversion *conversion, const struct error
                      "%s; the raw segments are in %s/" REPORT_RAW_FOLDER, err->message, url);
     else
         holders_explain_gaps(status, findings);
-    if (json_array_size(findings) == 0)
+    if (!findings_have_error(findings) && !json_find(findings, "severity", SEVERITY_WARNING))
         findings_add(findings, "ExitedBeforeCapture",
                      "the workload ended before its first segment");
     status_set_phase(status, PHASE_FAILED, clock_wall_ms());
