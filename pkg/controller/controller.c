@@ -226,7 +226,8 @@ static void take_role(struct lifetime *life, bool leads)
 static bool check_progress(struct lifetime *life)
 {
     struct controller *controller = &life->controller;
-    if (!watches_synced(&life->watches) || !namespaces_synced(controller->namespaces))
+    if (!watches_synced(&life->watches) || !namespaces_synced(controller->namespaces) ||
+        !kube_cache_synced(controller->nodes))
         return false;
     if (atomic_load(&controller->role) == ROLE_CATCHING_UP) {
         atomic_store(&controller->leading_since_ms, clock_wall_ms());
@@ -250,6 +251,7 @@ static int serve(struct lifetime *life, struct error *err)
     if (!await_identity(life))
         return 0;
     controller->namespaces = namespaces_start(controller->kube, controller->config);
+    controller->nodes = nodes_start(controller->kube);
     conversion_remove_leftovers(controller->config->work_folder);
     if (open_spool(life, err) < 0 || start_servers(controller, err) < 0 ||
         reports_server_start(controller, err) < 0)
@@ -297,6 +299,7 @@ static void shut_down(struct lifetime *life)
     spool_close(controller->collector.spool, SPOOL_PATIENCE_MS);
     stop_server(controller->health_server, 0);
     namespaces_stop(controller->namespaces);
+    kube_cache_stop(controller->nodes);
 
     guard_free(controller->guard);
     webhook_free(controller->webhook);

@@ -7,6 +7,7 @@
 #include "controller/identity.h"
 #include "controller/metrics.h"
 #include "controller/namespaces.h"
+#include "controller/nodes.h"
 #include "kube/queue.h"
 
 #include <stdatomic.h>
@@ -25,6 +26,7 @@ struct controller {
     struct store *store;
     struct board *board;
     struct namespaces *namespaces;
+    struct kube_cache *nodes;
     struct identity identity;
     struct collector collector;
     struct guard *guard;

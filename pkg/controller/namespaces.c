@@ -1,7 +1,5 @@
 #include "controller/namespaces.h"
 
-#include "admission/sidecar_resources.h"
-#include "api/pod.h"
 #include "api/resources.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -9,7 +7,6 @@
 #include "kube/cache.h"
 #include "kube/watch.h"
 
-#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -18,13 +15,11 @@
 static const struct kube_resource config_maps = { "/api/v1", "configmaps" };
 static const struct kube_resource limit_ranges = { "/api/v1", "limitranges" };
 static const struct kube_resource quotas = { "/api/v1", "resourcequotas" };
-static const struct kube_resource nodes = { "/api/v1", "nodes" };
 
 enum cached_kind {
     CACHED_NAMESPACES,
     CACHED_LIMIT_RANGES,
     CACHED_QUOTAS,
-    CACHED_NODES,
     CACHED_KINDS,
 };
 
@@ -69,18 +64,10 @@ static json_t *extract_quota(const json_t *object)
                      json_at(object, "status", "used"));
 }
 
-static json_t *extract_node(const json_t *object)
-{
-    const json_t *allocatable = json_at(object, "status", "allocatable");
-    return json_pack("[ff]", quantity_value(json_at(allocatable, "cpu")),
-                     quantity_value(json_at(allocatable, "memory")));
-}
-
 static const struct kube_cache_config cached_kinds[CACHED_KINDS] = {
     [CACHED_NAMESPACES] = { &namespace_resource, true, extract_namespace },
     [CACHED_LIMIT_RANGES] = { &limit_ranges, false, extract_limit_range },
     [CACHED_QUOTAS] = { &quotas, false, extract_quota },
-    [CACHED_NODES] = { &nodes, false, extract_node },
 };
 
 static void note_blocks(void *context, json_t *config_map, bool deleted)
@@ -187,26 +174,6 @@ json_t *namespaces_limit_ranges(struct namespaces *namespaces, const char *name)
 json_t *namespaces_quotas(struct namespaces *namespaces, const char *name)
 {
     return kube_cache_list(namespaces->caches[CACHED_QUOTAS], name);
-}
-
-unsigned namespaces_pods_per_node(struct namespaces *namespaces, const json_t *pod)
-{
-    double cpu = pod_total(pod, "requests", "cpu");
-    double memory = pod_total(pod, "requests", "memory");
-    if (cpu <= 0 && memory <= 0)
-        return 0;
-    json_auto_t *sizes = kube_cache_list(namespaces->caches[CACHED_NODES], "");
-    double fewest = INFINITY;
-    size_t index;
-    json_t *size;
-    json_array_foreach(sizes, index, size) {
-        double fit =
-            fmin(cpu > 0 ? json_real_value(json_array_get(size, 0)) / cpu : INFINITY,
-                 memory > 0 ? json_real_value(json_array_get(size, 1)) / memory : INFINITY);
-        fewest = fit >= 1 ? fmin(fewest, fit) : fewest;
-    }
-    /* An autoscaler may make a node for a pod that fits none. */
-    return isfinite(fewest) ? (unsigned)fmin(fewest, UINT16_MAX) : json_array_size(sizes) > 0;
 }
 
 void namespaces_set_default_level(struct namespaces *namespaces, const char *level)

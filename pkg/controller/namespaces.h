@@ -1,6 +1,6 @@
-/* What is known of each namespace: its Pod Security level, its UID range, the room that it and the
- * nodes leave a pod, and whether our image can be pulled there. All follow watches, so the webhook
- * asks nobody. Safe from any thread. */
+/* What is known of each namespace: its Pod Security level, UID range, LimitRanges and quotas, and
+ * whether our image can be pulled there. All follow watches, so the webhook asks nobody. Safe from
+ * any thread. */
 #pragma once
 
 #include "controller/config.h"
@@ -17,10 +17,9 @@ bool namespaces_knows(struct namespaces *namespaces, const char *name);
 /* An unknown one is read with `kube`, unless that is NULL. */
 struct namespace_facts namespaces_facts(struct namespaces *namespaces, const char *name,
                                         struct kube *kube);
-/* These three give the fields of struct creation_facts. The arrays are new. */
+/* New arrays, as in struct creation_facts. */
 json_t *namespaces_limit_ranges(struct namespaces *namespaces, const char *name);
 json_t *namespaces_quotas(struct namespaces *namespaces, const char *name);
-unsigned namespaces_pods_per_node(struct namespaces *namespaces, const json_t *pod);
 
 /* The level of namespaces with no label. Until it is set, their level is not known. */
 void namespaces_set_default_level(struct namespaces *namespaces, const char *level);

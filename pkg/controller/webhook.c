@@ -105,7 +105,7 @@ static struct admission_verdict judge(struct controller *controller, const json_
     json_auto_t *quotas = namespaces_quotas(controller->namespaces, name);
     facts.creation.limit_ranges = limit_ranges;
     facts.creation.quotas = quotas;
-    facts.creation.pods_per_node = namespaces_pods_per_node(controller->namespaces, pod);
+    facts.creation.pods_per_node = nodes_pods_per_node(controller->nodes, pod);
     offers_recall(controller->webhook->offers, name, pod, &facts.creation);
     struct admission_verdict verdict =
         admission_decide(request, &facts, &controller->agent_settings);

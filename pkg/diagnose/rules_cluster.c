@@ -61,8 +61,10 @@ const struct finding_rule cluster_rules[] = {
     { "AgentLost", SEVERITY_WARNING,
       "The agent ended or fell silent before its last segment arrived. The report holds what had "
       "reached the store.",
-      "See the pod's Events and the agent's log. A longer termination grace period gives the "
-      "agent time to finish." },
+      "See the other findings, the pod's Events and the agent's log for why it fell silent." },
+    { "NodeLost", SEVERITY_WARNING,
+      "The pod's node died or was cut off. The report holds what had arrived by then.",
+      "See the node's conditions and Events." },
     { "RecorderCrashed", SEVERITY_WARNING,
       "The agent's recording process, or its whole container, ended in the middle of a window.",
       "If it was killed for memory, raise the chart's agent.resources.limits.memory. Otherwise "

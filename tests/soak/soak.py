@@ -32,7 +32,7 @@ JOBS = int(os.environ.get("SOAK_JOBS", "200"))
 AT_ONCE = int(os.environ.get("SOAK_AT_ONCE", "20"))
 VALUES = {
     "controller": {"nodeSelector": {"kubernetes.io/hostname": "node1"}},
-    # The controller holds every Capture until it is deleted. This gives minutes the part of days.
+    # So that pruning is part of the run, and the lists of Captures stay short.
     "retention": {"captures": "2m"},
 }
 # With fewer, pools and caches are still filling in the middle of the run.

@@ -26,8 +26,9 @@
     "]"
 #define ORDERED                                                                                    \
     BOUND ",'admittedAt':" T0 ",'orderedAt':" T0 ",'agent':{'container':'podprof-agent'}"
-#define RECORDING(more)                                                                            \
-    "{'status':{" ORDERED ",'recording':{'acceptedAt':" T0 ",'startedAt':" T0 more "}}}"
+#define RECORDING_STATUS(more)                                                                     \
+    "'status':{" ORDERED ",'recording':{'acceptedAt':" T0 ",'startedAt':" T0 more "}}"
+#define RECORDING(more) "{" RECORDING_STATUS(more) "}"
 #define AT_EXIT ",'endedAt':" T0 ",'endReason':'target-exited'"
 #define DELETED(grace)                                                                             \
     "'metadata':{'deletionTimestamp':" T0 ",'deletionGracePeriodSeconds':" #grace "}"
@@ -70,6 +71,14 @@ static const struct plan_case {
     { "recording", RECORDING(""), "{'spec':{" SIDECAR "}}", 20, "Recording", "" },
     { "a silent agent", RECORDING(""), "{'spec':{" SIDECAR "}}", 91, "Converting", "AgentLost",
       true },
+    { "an endless window waits", "{'spec':{'duration':'until-exit'}," RECORDING_STATUS("") "}",
+      "{'spec':{" SIDECAR "}}", 3000, "Recording", "" },
+    { "but not for ever", "{'spec':{'duration':'until-exit'}," RECORDING_STATUS("") "}",
+      "{'spec':{" SIDECAR "}}", 3601, "Converting", "AgentLost", true },
+    { "nor for a dead node's pod", "{'spec':{'duration':'until-exit'}," RECORDING_STATUS("") "}",
+      "{" DELETED(30) "}", 61, "Converting", "PodDeleted AgentLost", true },
+    { "stopped, with the reason yet to come", RECORDING(",'endedAt':" T0 ",'endReason':'stopped'"),
+      NULL, 1, "Pending", "" },
     { "heard from, and gone", RECORDING(""), GONE, 1, "Recording", "" },
     { "a Job that ends", RECORDING(AT_EXIT), "{'status':{" EXITED "}}", 0, "Converting", "" },
     { "killed for memory", RECORDING(AT_EXIT), "{'status':{" OUT_OF_MEMORY "}}", 1, "Converting",

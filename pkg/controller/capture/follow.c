@@ -67,6 +67,17 @@ static bool conclude_at_exit(struct planner *planner, int64_t exit_ms)
                : planner_conclude(planner, was_killed);
 }
 
+/* The kubelet may stop the agent before the workload, and before it has said why. */
+static bool conclude_at_stop(struct planner *planner, int64_t ended_ms)
+{
+    if (planner_explain_end(planner))
+        return planner_conclude(planner, true);
+    bool is_unasked = is_end_untold(planner) && !json_at(planner->status, "stopRequestedAt");
+    return is_unasked && !planner_is_past(planner, ended_ms + DRAIN_MS)
+               ? false
+               : planner_conclude(planner, is_unasked);
+}
+
 /* A finished Job's pod may be deleted at once. One that has ended by then gets no grace period. */
 static void note_deletion(struct planner *planner)
 {
@@ -96,11 +107,10 @@ bool plan_follow_recording(struct planner *planner)
         return conclude_unopened(planner, ended_ms);
     if (ended_ms && !quota_error && text_equal(reason, END_TARGET_EXITED))
         return conclude_at_exit(planner, ended_ms);
-    /* The kubelet may stop the agent before the workload. */
+    if (ended_ms && !quota_error && text_equal(reason, END_STOPPED))
+        return conclude_at_stop(planner, ended_ms);
     if (ended_ms)
-        return planner_conclude(planner,
-                                (text_equal(reason, END_STOPPED) && planner_explain_end(planner)) ||
-                                    quota_error);
+        return planner_conclude(planner, quota_error);
     if (planner_recorded_ms(planner, "startedAt"))
         status_set_phase(planner->status, PHASE_RECORDING, planner->view->now_ms);
     return true;
@@ -124,6 +134,9 @@ bool plan_check_agent_start(struct planner *planner)
 
 static bool lose_agent(struct planner *planner, const char *how)
 {
+    if (planner->view->is_node_unreachable)
+        findings_add(planner->findings, "NodeLost", "node %s has stopped reporting",
+                     json_text_at(planner->status, "target", "node"));
     planner_explain_end(planner);
     findings_add(planner->findings,
                  planner_recorded_ms(planner, "acceptedAt") ? "AgentLost" : "AgentUnreachable",
@@ -199,18 +212,35 @@ bool plan_await_acceptance(struct planner *planner)
     return planner_await(planner, running ? "word from the agent" : "the agent to start");
 }
 
+static int64_t window_end_ms(const struct planner *planner)
+{
+    const struct options *options = &planner->options;
+    if (json_at(planner->status, "stopRequestedAt"))
+        return json_time_at(planner->status, "stopRequestedAt");
+    if (!planner_recorded_ms(planner, "startedAt"))
+        return planner_recorded_ms(planner, "acceptedAt") + options->timeout_ms + options->delay_ms;
+    return options->duration_ms == DURATION_UNTIL_EXIT
+               ? 0
+               : planner_recorded_ms(planner, "startedAt") + options->duration_ms;
+}
+
+static bool is_silent_after(struct planner *planner, int64_t due_ms)
+{
+    return due_ms && planner_is_past(planner, MIN(MAX(due_ms, planner->view->heard_ms) + SILENCE_MS,
+                                                  due_ms + LONGEST_OVERRUN_MS));
+}
+
 /* The agent keeps the time. This is for one that has fallen silent. */
 bool plan_check_deadline(struct planner *planner)
 {
-    const struct options *options = &planner->options;
-    int64_t due_ms = json_time_at(planner->status, "stopRequestedAt");
-    if (!due_ms && !planner_recorded_ms(planner, "startedAt"))
-        due_ms =
-            planner_recorded_ms(planner, "acceptedAt") + options->timeout_ms + options->delay_ms;
-    if (!due_ms && options->duration_ms != DURATION_UNTIL_EXIT)
-        due_ms = planner_recorded_ms(planner, "startedAt") + options->duration_ms;
-    if (!due_ms || !planner_is_past(planner, MIN(MAX(due_ms, planner->view->heard_ms) + SILENCE_MS,
-                                                 due_ms + LONGEST_OVERRUN_MS)))
-        return false;
-    return lose_agent(planner, "the window is over, and the agent's last segment has not arrived");
+    if (is_silent_after(planner, window_end_ms(planner)))
+        return lose_agent(planner,
+                          "the window is over, and the agent's last segment has not arrived");
+    /* The pod of a node that has died stays, and its status never changes again. */
+    if (is_silent_after(planner, json_time_at(planner->pod, "metadata", "deletionTimestamp")))
+        return lose_agent(planner, "the pod is past its grace period, and the agent is silent");
+    if (planner_recorded_ms(planner, "startedAt") &&
+        planner_is_past(planner, planner->view->heard_ms + LONGEST_OVERRUN_MS))
+        return lose_agent(planner, "the agent has been silent for an hour");
+    return false;
 }

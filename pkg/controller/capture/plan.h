@@ -15,6 +15,7 @@ struct capture_view {
     const json_t *memory;               /* from memory_room_ask, once the plan has asked; or NULL */
     const char *ahead;       /* another Capture that the same agent is busy with, or NULL */
     const char *owner_event; /* why the pod's owner could not create a pod, if that is to be said */
+    bool is_node_unreachable;
     bool admits_better_agent; /* than the pod's sidecar */
     int64_t heard_ms; /* when the agent last spoke of this Capture, or we could first listen */
     int64_t now_ms;

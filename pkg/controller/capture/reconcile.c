@@ -113,6 +113,8 @@ static int advance(struct controller *controller, const char *key, json_t **capt
         .node = node,
         .ahead = capture_ahead(*capture, of_same_pod),
         .owner_event = owner_event,
+        .is_node_unreachable = nodes_is_unreachable(
+            controller->nodes, json_text_at(*capture, "status", "target", "node")),
         .admits_better_agent = entry_admits_better_agent(controller, *capture, pod, &facts),
         .heard_ms = last_heard_ms(controller, *capture),
         .now_ms = clock_wall_ms(),
