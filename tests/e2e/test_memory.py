@@ -147,3 +147,21 @@ def test_kubelets_get_a_weak_token_and_their_silence_is_a_finding(tenant, start,
         tenant.annotate("unseen", profile="cpu", duration="1s")
         capture = tenant.capture("unseen")
     assert phase(capture) == "Succeeded" and "MemoryRoomUnknown" in codes(capture)
+
+
+@pytest.mark.full
+def test_a_schedule_skips_a_full_pod(tenant, start):
+    start("roomy", 20)
+    start("full", LIMIT_MIB - 12)
+    # Once this is refused, the kubelet has measured the pod.
+    tenant.create(specs.resource("Capture", "first", podName="full"))
+    assert_refused(tenant, "full", 12)
+
+    spec = {
+        "schedule": "@every 1h",
+        "suspend": True,
+        "template": {"maxPods": "100%", "template": {}},
+    }
+    tenant.create(specs.resource("CaptureSchedule", "fleet", **spec))
+    preview = tenant.wait("captureschedule", "fleet", lambda s: s["status"]["wouldPick"])
+    assert preview["status"]["wouldPick"] == [f"{tenant.namespace}/roomy"]
