@@ -43,16 +43,35 @@ def test_the_sidecar_is_fitted_to_the_namespace(tenant, manifest):
     assert not [event for event in tenant.get("event") if event["reason"] == "FailedCreate"]
 
 
-def test_under_autopilot_the_sidecar_keeps_sys_ptrace_alone(tenant, cluster):
-    with policies.like_autopilot(cluster, tenant.namespace):
-        pod, capture = run_job(tenant, "/split 0.5")
+@pytest.fixture
+def no_helper(podprof):
+    """With the node helper enabled, no sidecar with SYS_PTRACE alone is tried."""
+    with podprof.upgraded({"node": {"enabled": False}}):
+        yield
 
-    assert sidecar(pod)["securityContext"]["capabilities"]["add"] == ["SYS_PTRACE"]
+
+def test_under_autopilot_a_job_runs_and_its_agent_has_sys_ptrace_alone(tenant, cluster):
+    with policies.like_autopilot(cluster, tenant.namespace):
+        pod, capture = run_job(tenant)
+
+    (agent,) = pod["spec"]["ephemeralContainers"]
+    assert agent["securityContext"]["capabilities"]["add"] == ["SYS_PTRACE"]
     assert capture["status"]["privilege"]["level"] == "Ptrace"
     assert "FailedCreate" in finding(capture, "SidecarRefused")["message"]
     assert "GKE Warden" in finding(capture, "SidecarRefused")["message"]
     # This program is no Python, and the runtime's seccomp profile keeps perf from this level.
-    assert codes(capture)[0] == "SidecarRefused" and "PerfBlockedBySeccomp" in codes(capture)
+    assert codes(capture)[0] == "PrivilegeRefused" and "PerfBlockedBySeccomp" in codes(capture)
+
+
+@full
+def test_under_autopilot_a_short_job_keeps_a_lesser_sidecar(tenant, cluster, no_helper):
+    unconfined = {"seccompProfile": {"type": "Unconfined"}}
+    with policies.like_autopilot(cluster, tenant.namespace):
+        pod, capture = run_job(tenant, "/split 0.5", securityContext=unconfined)
+
+    assert sidecar(pod)["securityContext"]["capabilities"]["add"] == ["SYS_PTRACE"]
+    assert "GKE Warden" in finding(capture, "SidecarRefused")["message"]
+    assert tenant.report(capture).count("work") > 10
 
 
 @full
@@ -93,7 +112,7 @@ def test_where_no_capability_is_admitted_the_helpers_profile_serves(
 
 
 @full
-def test_a_refusal_that_was_not_about_us_costs_no_privilege(tenant):
+def test_a_refusal_that_was_not_about_us_costs_no_privilege(tenant, no_helper):
     tenant.create(policies.quota({"pods": "0"}))
     tenant.wait("resourcequota", "quota", lambda quota: quota["status"]["used"])
     tenant.create(specs.job(tenant.pod("job", WORK, CPU)))
