@@ -26,7 +26,7 @@ struct agent_settings {
 /* What the webhook knows beyond the pod that is being created. Zeroed, nothing is in its way. */
 struct creation_facts {
     const json_t *limit_ranges; /* the spec.limits of each */
-    const json_t *quotas;       /* the {hard, used} of each */
+    const json_t *quotas;       /* the {hard, used, scoped} of each */
     unsigned pods_per_node;     /* the fewest like it that fill a node; 0 if that is not known */
     unsigned refusals;          /* how many ever lesser sidecars its owner has been refused */
     char failed_pod[254];       /* one of its owner's that failed beside a sidecar; or "" */

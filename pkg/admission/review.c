@@ -226,7 +226,11 @@ static void review_pod(const json_t *pod, bool created, const struct namespace_f
         return;
     }
     if (request.options.profiler == PROFILER_NSYS) {
-        review_nsys_pod(&review, created);
+        /* Whoever applies a bare pod again still wants the trace, and has been told the way out. */
+        struct namespace_facts own = *facts;
+        own.creation.refusals = object_controller(pod) ? own.creation.refusals : 0;
+        review_nsys_pod(&(struct pod_review){ pod, &request.options, &own, settings, verdict },
+                        created);
         return;
     }
 

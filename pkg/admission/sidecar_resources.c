@@ -48,6 +48,33 @@ double pod_total(const json_t *pod, const char *kind, const char *resource)
     return total;
 }
 
+static double quota_usage(const json_t *pod, const char *key)
+{
+    if (text_equal(key, "pods") || text_equal(key, "count/pods"))
+        return 1;
+    if (text_after(key, "limits."))
+        return pod_total(pod, "limits", text_after(key, "limits."));
+    return pod_total(pod, "requests", text_after(key, "requests.") ?: key);
+}
+
+bool pod_exceeds_quota(const json_t *pod, const json_t *quotas)
+{
+    size_t index;
+    json_t *quota;
+    json_array_foreach(quotas, index, quota) {
+        json_t *limits = json_true_at(quota, "scoped") ? NULL : json_at(quota, "hard");
+        const char *key;
+        json_t *hard;
+        json_object_foreach(limits, key, hard) {
+            double usage = quota_usage(pod, key);
+            double room = quantity_value(hard) - quantity_value(json_at(quota, "used", key));
+            if (usage > 0 && usage > room + 1e-6)
+                return true;
+        }
+    }
+    return false;
+}
+
 static double bound_value(const json_t *quantity)
 {
     return quantity ? quantity_value(quantity) : INFINITY;

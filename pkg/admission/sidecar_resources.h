@@ -8,5 +8,7 @@
 json_t *sidecar_resources(const json_t *pod, const struct options *options, unsigned count,
                           const struct creation_facts *facts, const struct agent_settings *settings,
                           const char **obstacle);
+/* Whether a quota is sure to refuse the pod, with or without a sidecar. */
+bool pod_exceeds_quota(const json_t *pod, const json_t *quotas);
 /* What the pod's containers that run together have in all. `kind` is requests or limits. */
 double pod_total(const json_t *pod, const char *kind, const char *resource);

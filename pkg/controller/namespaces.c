@@ -60,8 +60,10 @@ static json_t *extract_limit_range(const json_t *object)
 
 static json_t *extract_quota(const json_t *object)
 {
-    return json_pack("{sO* sO*}", "hard", json_at(object, "spec", "hard"), "used",
-                     json_at(object, "status", "used"));
+    const json_t *spec = json_at(object, "spec");
+    return json_pack("{sO* sO* sb}", "hard", json_at(spec, "hard"), "used",
+                     json_at(object, "status", "used"), "scoped",
+                     json_at(spec, "scopes") || json_at(spec, "scopeSelector"));
 }
 
 static const struct kube_cache_config cached_kinds[CACHED_KINDS] = {

@@ -3,6 +3,7 @@
 #include "controller/controller.h"
 
 #include "admission/review.h"
+#include "admission/sidecar_resources.h"
 #include "api/agent_status.h"
 #include "base/clock.h"
 #include "base/json_weight.h"
@@ -109,7 +110,8 @@ static struct admission_verdict judge(struct controller *controller, const json_
     offers_recall(controller->webhook->offers, name, pod, &facts.creation);
     struct admission_verdict verdict =
         admission_decide(request, &facts, &controller->agent_settings);
-    if (verdict.adds_sidecar && !json_true_at(request, "dryRun"))
+    /* Jobs often wait for a quota, and should not lose their sidecar over it. */
+    if (verdict.adds_sidecar && !json_true_at(request, "dryRun") && !pod_exceeds_quota(pod, quotas))
         offers_note_made(controller->webhook->offers, name, pod, &facts.creation, peer);
     return verdict;
 }

@@ -151,7 +151,8 @@ void recording_assess(struct recording *recording)
     } else if (!failed) {
         findings_add(findings, "NothingRecorded", "The capture has no readable segment.");
     }
-    if (recording->tally.samples >= MIN_SAMPLES_TO_JUDGE)
+    if (recording->tally.samples >= MIN_SAMPLES_TO_JUDGE &&
+        !json_find(findings, "code", "AgentConfined"))
         check_symbols(&recording->tally, findings);
     recording_assess_detail(recording);
     findings_merge(findings, NULL);

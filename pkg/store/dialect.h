@@ -16,6 +16,7 @@ struct attempt {
     const char *region;
     const char *if_match; /* these two may be NULL */
     const char *range;
+    bool sends_md5;
     struct tm now;
 };
 

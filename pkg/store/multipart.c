@@ -79,7 +79,7 @@ static void *send_part(void *context)
         .query = query,
         .body = part->bytes,
         .body_size = part->size,
-        /* Segments and reports carry checksums of their own, and SHA-256 costs as much as TLS. */
+        /* Segments and reports carry checksums of their own, and hashing costs as much as TLS. */
         .unsigned_body = true,
         .cancel = upload->stop,
     };

@@ -32,6 +32,7 @@ struct call {
     struct credential credential;
     bool renewed;
     int64_t clock_offset_ms;
+    bool sent_md5;
     struct region region;
     int64_t deadline_ms;
 
@@ -142,7 +143,9 @@ static int send_once(struct call *call, struct error *err)
         .region = call->region.name,
         .if_match = call->etag,
         .range = range,
+        .sends_md5 = remote->wants_md5,
     };
+    call->sent_md5 = attempt.sends_md5;
     call->clock_offset_ms = remote->clock_offset_ms;
     time_t now_s = (clock_wall_ms() + call->clock_offset_ms) / SECOND_MS;
     gmtime_r(&now_s, &attempt.now);
@@ -195,6 +198,17 @@ static bool adopt_clock(struct remote *remote, const struct store_refusal *refus
     return true;
 }
 
+/* MD5 would slow every other bucket's uploads, so it is sent only once a store has asked. */
+static bool adopt_md5(const struct call *call, const struct store_refusal *refusal)
+{
+    if (call->sent_md5 || refusal->status / 100 != 4 ||
+        !(text_equal(refusal->code, "MissingContentMD5") ||
+          strcasestr(refusal->message ?: "", "Content-MD5")))
+        return false;
+    call->remote->wants_md5 = true;
+    return true;
+}
+
 static bool renew_credential(struct call *call, const struct store_refusal *refusal)
 {
     return store_refusal_is_of_token(refusal) && !TAKE_VALUE(call->renewed, true) &&
@@ -236,7 +250,7 @@ static enum outcome judge_reply(struct call *call, struct error *err)
     if (refusal.region_wanted && adopt_region(call->remote, &wanted))
         return OUTCOME_CORRECTED;
     if (adopt_clock(call->remote, &refusal, reply, call->clock_offset_ms) ||
-        renew_credential(call, &refusal))
+        adopt_md5(call, &refusal) || renew_credential(call, &refusal))
         return OUTCOME_CORRECTED;
     return store_refusal_is_transient(&refusal) ? OUTCOME_TRANSIENT : OUTCOME_FAILED;
 }

@@ -23,6 +23,7 @@ struct remote {
     /* What replies have taught. */
     pthread_mutex_t region_lock;
     struct region region;
+    _Atomic bool wants_md5;          /* as a bucket with Object Lock does */
     _Atomic int64_t clock_offset_ms; /* that requests use */
     _Atomic int64_t seen_offset_ms;
     atomic_bool lacks_conditions;

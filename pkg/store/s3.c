@@ -97,7 +97,7 @@ static void write_headers(const struct attempt *attempt, struct header_lines *ou
     const struct store_config *config = &attempt->remote->config;
     /* S3 refuses the encryption headers on a request that does not begin an object. */
     bool begins = request->upload_tag != NULL;
-    AUTO_FREE char *checksum = content_md5(request);
+    AUTO_FREE char *checksum = attempt->sends_md5 ? content_md5(request) : NULL;
     const struct header headers[] = {
         { "content-md5", checksum },
         { "content-type", request->content_type },

@@ -186,8 +186,7 @@ def test_one_node_dies_and_another_is_cut_off(tenant, podprof, cluster, leaders_
         pod: report.manifest for pod, report in reports.items()
     }
     findings = [
-        check_cut_short(victim, reports[victim.name], "NodeLost")
-        for victim in unreachable + killed
+        check_cut_short(victim, reports[victim.name], "NodeLost") for victim in unreachable + killed
     ]
     # No grace period would have helped.
     assert not [finding for finding in findings if "grace period" in finding["remedy"]]

@@ -1,8 +1,11 @@
 """Whatever its namespace refuses, a Job runs, and the best agent that is admitted serves it."""
 
+import contextlib
+
 import pytest
 
-from support import policies, specs
+from support import policies, specs, wait
+from support.api_socket import ApiError
 from support.tenant import codes, exit_code, finding, phase, seconds
 
 CPU = {"profile": "cpu", "duration": "3s"}
@@ -112,17 +115,44 @@ def test_where_no_capability_is_admitted_the_helpers_profile_serves(
 
 
 @full
-def test_a_refusal_that_was_not_about_us_costs_no_privilege(tenant, no_helper):
-    tenant.create(policies.quota({"pods": "0"}))
-    tenant.wait("resourcequota", "quota", lambda quota: quota["status"]["used"])
-    tenant.create(specs.job(tenant.pod("job", WORK, CPU)))
-    tenant.event("job", "FailedCreate")
-    tenant.delete("resourcequota", "quota")
+def test_a_refusal_that_has_passed_costs_no_privilege(tenant, cluster, no_helper):
+    with policies.like_autopilot(cluster, tenant.namespace):
+        pod = tenant.pod("job", WORK, {**CPU, "start": "manual", "inject": "sidecar"})
+        tenant.create(specs.job(pod))
+        name = tenant.pod_of("job")
+    probe = cluster.api.path("pod", namespace=tenant.namespace, dryRun="All")
 
-    capture = tenant.capture(tenant.pod_of("job"))
+    def is_admitted():
+        with contextlib.suppress(ApiError):
+            return cluster.api.call("POST", probe, tenant.pod("probe", annotations=CPU))
 
+    wait.until(is_admitted, "the policy to go")
+    tenant.annotate(name, trigger="now")
+    capture = tenant.capture(name, trigger="now")
+
+    assert sidecar(tenant.get("pod", name))["securityContext"]["capabilities"]["add"] == [
+        "SYS_PTRACE"
+    ]
     assert capture["status"]["privilege"]["level"] == "Capabilities"
     assert tenant.report(capture).count("work") > 5
+
+
+@full
+def test_a_job_that_waits_for_its_quota_keeps_its_sidecar(tenant):
+    tenant.create(policies.quota({"pods": "0"}))
+    tenant.wait("resourcequota", "quota", lambda quota: quota["status"]["used"])
+    tenant.create(specs.job(tenant.pod("job", "/split 0.5", CPU)))
+
+    def refusals():
+        return sum(e.get("count", 1) for e in tenant.get("event") if e["reason"] == "FailedCreate")
+
+    wait.until(lambda: refusals() >= 3, "three refusals")
+    tenant.delete("resourcequota", "quota")
+    capture = tenant.capture(tenant.pod_of("job"))
+
+    assert capture["status"]["agent"]["mode"] == "sidecar"
+    assert capture["status"]["privilege"]["level"] == "Capabilities"
+    assert "SidecarRefused" not in codes(capture)
 
 
 def test_a_bare_pod_that_is_refused_is_told_how_to_do_without_the_sidecar(tenant, cluster):

@@ -305,11 +305,16 @@ def test_a_store_that_knows_no_such_region_is_asked_in_the_usual_one(open_store,
 
 
 def test_objects_and_parts_carry_the_checksum_that_object_lock_needs(store, proxy):
+    words = "Content-MD5 OR x-amz-checksum- HTTP header is required with Object Lock parameters"
+    refusal = f"<Error><Code>InvalidRequest</Code><Message>{words}</Message></Error>"
+    proxy.inject(reply(400, refusal.encode()), "PUT")
     store.put("small", SMALL)
     store.put("object", THREE_PARTS)
     bodies = [SMALL, *(THREE_PARTS[at : at + PART] for at in range(0, len(THREE_PARTS), PART))]
     sums = [base64.b64encode(hashlib.md5(body).digest()).decode() for body in bodies]
-    assert sorted(headers["Content-MD5"] for headers in proxy.seen("PUT")) == sorted(sums)
+    refused, *taken = proxy.seen("PUT")
+    assert "Content-MD5" not in refused
+    assert sorted(headers["Content-MD5"] for headers in taken) == sorted(sums)
 
 
 def test_mounted_keys_replace_those_that_the_container_started_with(open_store, server, tmp_path):
