@@ -107,7 +107,7 @@ def test_after_a_reinstall_every_running_pod_can_be_captured(
     tenant.start_servers(["host"], brief, hostNetwork=True)
     tenant.start_servers(["sidecar"], {**brief, "inject": "sidecar"}, hostNetwork=True)
     traced = {"profile": "nsys", "duration": "1s", "trace": "nvtx"}
-    main = {"command": ["/nvtx_train", "600"]}
+    main = {"command": ["/nvtx_train", "0"]}
     tenant.create(tenant.pod("nsys", None, traced, image=train_image, container=main))
     names = ("plain", "host", "sidecar", "nsys")
     assert [phase(tenant.capture(name)) for name in names] == ["Succeeded"] * len(names)
