@@ -49,8 +49,8 @@ const struct finding_rule sampler_rules[] = {
       "kernel.yama.ptrace_scope is below 3 and that AppArmor lets it trace the target." },
     { "ExitedBeforeCapture", SEVERITY_ERROR,
       "The target ended or crashed before the window opened.",
-      "Check the target's exit code and its output. A workload that ends within a second or two "
-      "needs a sidecar, or podprof run." },
+      "Check the target's exit code and its output. If it ended as it should, it must run for "
+      "longer to be profiled." },
     { "TargetNotFound", SEVERITY_ERROR, "No process to sample appeared.",
       "Check that the container starts and that `process` matches a command line in it. If it is "
       "slow to start, raise `timeout`." },

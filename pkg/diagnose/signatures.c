@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "diagnose/finding.h"
 
 const struct signature signatures[] = {
     { "PodSecurityLimited", NULL, { { "violates PodSecurity" } } },
@@ -86,7 +87,9 @@ const struct signature signatures[] = {
     { "AllocatorConflict",
       "Leave osrt out of --trace, as in --trace=cuda,nvtx.",
       { { "Failed to probe the process" } } },
-    { "ExitedBeforeCapture", NULL, { { "ApplicationExitedBeforeProfilingStarted" } } },
+    { "ExitedBeforeCapture",
+      REMEDY_SHORTER_DELAY,
+      { { "ApplicationExitedBeforeProfilingStarted" } } },
     { "CaptureLimitReached",
       "What was recorded is kept. Use a shorter --duration, or fewer traces.",
       { { "Reached the size limit on recording trace events" } } },

@@ -286,13 +286,16 @@ static void explain(struct capture *capture, const char *reason)
     if (count > 0 || window->partial || text_equal(reason, END_FAILED) ||
         findings_have_error(window->findings))
         return;
-    if (capture->board->application_ended || capture->board->terminating ||
-        text_equal(reason, END_TARGET_EXITED))
-        findings_add(window->findings, "ExitedBeforeCapture",
-                     "The application ended before the window opened.");
-    else
+    if (!capture->board->application_ended && !capture->board->terminating &&
+        !text_equal(reason, END_TARGET_EXITED)) {
         findings_add(window->findings, "CaptureCancelled",
                      "The capture was stopped before the window opened.");
+        return;
+    }
+    json_t *finding = findings_add(window->findings, "ExitedBeforeCapture",
+                                   "The application ended before the window opened.");
+    if (capture->options->delay_ms)
+        json_object_set_new(finding, "remedy", json_string(REMEDY_SHORTER_DELAY));
 }
 
 /* For an order that a launcher had begun before its container was restarted. */

@@ -44,11 +44,11 @@ static bool note_failure(struct planner *planner, const char *name, bool is_init
 /* It is kept, as a pod that cannot start is soon deleted. */
 bool plan_note_target_start(struct planner *planner)
 {
-    if (!planner->pod || json_at(planner->pod, "metadata", "deletionTimestamp"))
+    bool has_opened = planner_recorded_ms(planner, "startedAt");
+    if (!has_opened && (!planner->pod || json_at(planner->pod, "metadata", "deletionTimestamp")))
         return true;
     status_unkeep(planner->status, "TargetNotStarted");
-    if (planner_recorded_ms(planner, "startedAt") ||
-        note_failure(planner, planner_target(planner), false))
+    if (has_opened || note_failure(planner, planner_target(planner), false))
         return true;
     size_t index;
     json_t *container;
