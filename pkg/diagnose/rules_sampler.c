@@ -48,7 +48,7 @@ const struct finding_rule sampler_rules[] = {
       "Let the sampler have SYS_PTRACE, or run it as root. If it has, check that "
       "kernel.yama.ptrace_scope is below 3 and that AppArmor lets it trace the target." },
     { "ExitedBeforeCapture", SEVERITY_ERROR,
-      "The target ended or crashed before the window opened.",
+      "The target ended or crashed before the window opened, as inside a delay.",
       "Check the target's exit code and its output. If it ended as it should, it must run for "
       "longer to be profiled." },
     { "TargetNotFound", SEVERITY_ERROR, "No process to sample appeared.",

@@ -1,6 +1,7 @@
 /* The findings that follow from what a recording holds. */
 #include "report/recording.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "diagnose/finding.h"
 
@@ -9,6 +10,8 @@
 #define IDLE_CORES 0.05
 #define MIN_SECONDS_TO_JUDGE 0.5
 #define MIN_SAMPLES_TO_JUDGE 20
+/* An agent that dies with its target always loses a second or two. */
+#define USUAL_LOSS_MS (5 * SECOND_MS)
 #define MANY_LOST 0.02
 #define MANY_OBSCURED 0.4
 
@@ -17,12 +20,20 @@ static bool lacks_end(const struct recording *recording)
     return recording->whole.end_reason[0] == '\0';
 }
 
+static int64_t unsent_ms(const struct recording *recording)
+{
+    int64_t end_ms = recording->whole.end_ns / MILLISECOND_NS;
+    bool is_unusual = end_ms > 0 && recording->target_end_ms > end_ms + USUAL_LOSS_MS;
+    return is_unusual ? recording->target_end_ms - end_ms : 0;
+}
+
 bool recording_is_partial(const struct recording *recording)
 {
     bool broke_off =
         text_equal(recording->whole.end_reason, END_FAILED) && recording->tally.samples > 0;
     return recording->said_partial || recording->missing.count > 0 ||
-           recording->damaged.count > 0 || lacks_end(recording) || broke_off;
+           recording->damaged.count > 0 || lacks_end(recording) || broke_off ||
+           unsent_ms(recording);
 }
 
 char *number_runs_name(const struct number_runs *numbers, const char *noun)
@@ -58,6 +69,10 @@ static void check_segments(const struct recording *recording, json_t *findings)
 
 static void check_end(const struct recording *recording, bool explained, json_t *findings)
 {
+    if (unsent_ms(recording))
+        findings_add(findings, "AgentLost",
+                     "The agent ended with its target, before it had delivered the last %.0f s.",
+                     (double)unsent_ms(recording) / SECOND_MS);
     /* A damaged segment may well be the last one. */
     if (explained || recording->damaged.count > 0)
         return;

@@ -142,6 +142,7 @@ json_t *recording_describe(struct recording *recording, int folder, const char *
     copy_flat(recording->versions, json_at(context, "versions"));
     findings_merge(recording->findings, json_at(context, "findings"));
     recording->said_partial |= json_true_at(context, "partial");
+    recording->target_end_ms = json_time_at(context, "targetEndedAt");
     const char *reason = json_text_at(context, "endReason");
     if (!text_is_empty(reason) && !recording->whole.end_reason[0])
         snprintf(recording->whole.end_reason, sizeof recording->whole.end_reason, "%s", reason);

@@ -25,6 +25,7 @@ struct recording {
     json_t *versions;
     bool has_context;
     bool said_partial;
+    int64_t target_end_ms; /* if the agent died with its target; or 0 */
 
     json_t *findings;
     struct tally tally;

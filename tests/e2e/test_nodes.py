@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support import node, specs, wait
-from support.tenant import ENDED, codes, phase
+from support.tenant import ENDED, codes, phase, seconds
 from support.victims import LOSS_BOUND_SECONDS, Victim, settled_reports
 
 INJECTS = ("sidecar", "ephemeral")
@@ -42,17 +42,20 @@ def victims_on(tenant, name, prefix, duration="until-exit", **pod):
     ]
 
 
+def await_segment(tenant, victims, number):
+    def have_arrived():
+        keys = tenant.release.bucket.list(f"team/{tenant.namespace}/")
+        found = [key for key in keys if f"/raw/{number:06}" in key]
+        return all(any(f"/{victim.job}/" in key for key in found) for victim in victims)
+
+    wait.until(have_arrived, f"segment {number}", timeout=120, interval=1)
+
+
 def await_segments(tenant, victims):
     """Until the store has two of each, with every window still open."""
     for victim in victims:
         victim.await_start()
-
-    def have_arrived():
-        keys = tenant.release.bucket.list(f"team/{tenant.namespace}/")
-        seconds = [key for key in keys if "/raw/000002" in key]
-        return all(any(f"/{victim.job}/" in key for key in seconds) for victim in victims)
-
-    wait.until(have_arrived, "segments", timeout=120, interval=1)
+    await_segment(tenant, victims, 2)
     assert {phase(capture) for capture in tenant.get("capture")} == {"Recording"}
 
 
@@ -136,6 +139,11 @@ def test_a_drain_an_eviction_by_the_kubelet_and_a_short_cut_of_the_network(tenan
             cluster.kubectl("drain", "node2", "--delete-emptydir-data", "--ignore-daemonsets")
         for victim in evicted:
             assert tenant.ended("pod", victim.name)["status"]["reason"] == "Evicted"
+    # An ephemeral agent dies with its target, so the pods live on until the backlog is through.
+    ages = [
+        time.time() - seconds(c["status"]["recording"]["startedAt"]) for c in tenant.get("capture")
+    ]
+    await_segment(tenant, cut, int(max(ages)))
     for victim in cut:
         victim.strike(Victim.finish)
 

@@ -1,5 +1,7 @@
 """The pods of a distributed job are captured together, as one CaptureSet."""
 
+import json
+
 import pytest
 
 from support import operators, owners, specs, wait
@@ -98,7 +100,7 @@ def test_each_attempt_of_a_custom_owner_is_one_set(tenant, cluster, kind):
     template = tenant.pod("template", "/split 0.3", {"profile": "cpu"})
     del template["apiVersion"], template["kind"], template["metadata"]["name"]
     tenant.apply(owners.install(cluster, kind).named("job", template))
-    (owner,) = tenant.get(kind.lower())
+    owner = json.loads(tenant.kubectl("get", kind, "job", "-o", "json").stdout)
 
     for attempt in (1, 2):
         names = [f"try{attempt}-{index}" for index in (0, 1)]

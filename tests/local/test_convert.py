@@ -34,6 +34,7 @@ from support.segments import (
 ROOT = Path(__file__).resolve().parents[2]
 BUSY = [Samples(["main", "hot"], 75), Samples(["main", "cold"], 25)]
 UNNAMED = Frame("", file="/opt/lib/libsecret.so", address=0x4A10)
+EXITED = {"endReason": "target-exited"}
 DENIED = {"code": "ParanoidTooHigh", "severity": "error", "message": "Level 4.", "remedy": "Use 2."}
 
 
@@ -168,6 +169,8 @@ def test_findings_follow_from_the_content(tmp_path, samples, options, codes, wor
     [
         ([BUSY], {}, ["CaptureTruncated"], True),
         ([BUSY], {"endReason": "target-exited"}, [], False),
+        ([BUSY], {**EXITED, "targetEndedAt": "2001-01-01T00:00:00Z"}, [], False),
+        ([BUSY], {**EXITED, "targetEndedAt": "2201-01-01T00:00:00Z"}, ["AgentLost"], True),
         ([BUSY], {"endReason": "stopped", "partial": True}, ["CaptureTruncated"], True),
         ([BUSY], {"findings": [DENIED]}, ["ParanoidTooHigh"], True),
         ([], {}, ["NothingRecorded"], True),

@@ -115,6 +115,7 @@ spec:
                     acceptedAt: {type: string, format: date-time}
                     startedAt: {type: string, format: date-time}
                     endedAt: {type: string, format: date-time}
+                    targetEndedAt: {type: string, format: date-time, description: Set if the agent died with it.}
                     heardAt: {type: string, format: date-time}
                     endReason: {type: string}
                     agentVersion: {type: string}

@@ -20,12 +20,12 @@ int conversion_store_context(const struct conversion *conversion, struct error *
     json_object_del(options, "podName");
     /* An agent's own last segment tells how it ended. */
     json_t *end_reason = json_at(recording, "endedAt") ? NULL : json_at(recording, "endReason");
-    json_auto_t *context =
-        json_pack("{si so so s{ss sO* sO*} so sb sO*}", "formatVersion", REPORT_FORMAT_VERSION,
-                  "source", source, "options", options, "versions", "controller", PODPROF_VERSION,
-                  "agent", json_at(recording, "agentVersion"), "kernel",
-                  json_at(recording, "kernel"), "findings", conversion_findings(conversion),
-                  "partial", json_true_at(conversion->status, "partial"), "endReason", end_reason);
+    json_auto_t *context = json_pack(
+        "{si so so s{ss sO* sO*} so sb sO* sO*}", "formatVersion", REPORT_FORMAT_VERSION, "source",
+        source, "options", options, "versions", "controller", PODPROF_VERSION, "agent",
+        json_at(recording, "agentVersion"), "kernel", json_at(recording, "kernel"), "findings",
+        conversion_findings(conversion), "partial", json_true_at(conversion->status, "partial"),
+        "endReason", end_reason, "targetEndedAt", json_at(recording, "targetEndedAt"));
     AUTO_FREE char *text = json_dumps(context, JSON_INDENT(2));
     if (!text)
         return error_set(err, EBADMSG, "the Capture's status lacks its pod");

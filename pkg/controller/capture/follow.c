@@ -168,6 +168,11 @@ static bool lose_ephemeral_agent(struct planner *planner)
     if (target_ended) {
         json_object_set_new(json_at(planner->status, "recording"), "endReason",
                             json_string(END_TARGET_EXITED));
+        /* So that the report can tell whether it died with more than its last moments unsent. */
+        const json_t *status = pod_container_status(planner->pod, planner_target(planner));
+        json_object_set(json_at(planner->status, "recording"), "targetEndedAt",
+                        json_at(status, "state", "terminated", "finishedAt")
+                            ?: json_at(status, "lastState", "terminated", "finishedAt"));
         return conclude_at_exit(planner, 0);
     }
     if (!planner->pod)

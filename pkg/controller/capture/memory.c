@@ -110,8 +110,8 @@ bool plan_check_memory(struct planner *planner)
     bool is_fresh = room.measured_ms >= MAX(asked_ms, view->now_ms - FIGURE_LIFE_MS);
     if (fits && (is_fresh || is_ample(planner, &room) || (!error && starts_with_target(planner))))
         return record(planner, &room);
-    /* A kubelet that has answered before may do so again. */
-    bool may_come = !error || (room.measured_ms && !starts_with_target(planner)) || !fits;
+    /* A kubelet that is busy now may answer soon. */
+    bool may_come = !error || !starts_with_target(planner) || !fits;
     if (!is_fresh && may_come && view->now_ms < asked_ms + FIGURE_LIFE_MS) {
         findings_add(
             planner->findings, "WaitingForKubelet",

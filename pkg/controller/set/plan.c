@@ -43,7 +43,7 @@ json_t *set_digest(const json_t *capture)
         capture_phase(capture) == PHASE_FAILED ? json_at(error, "code") : NULL);
     /* The others do not wait for one whose agent is busy. */
     bool ordered = json_at(status, "orderedAt") || status_kept(status, "CaptureQueued");
-    return json_pack("{so so sb sb sb sb sb sb sI sI}", "member", member, "place",
+    return json_pack("{so so sb sb sb sb sb sb sb sI sI}", "member", member, "place",
                      budget_place(capture, status), "open",
                      capture_phase(capture) <= PHASE_RECORDING, "ready",
                      json_at(status, "readyAt") || json_at(status, "admittedAt"), "armed",
@@ -52,7 +52,8 @@ json_t *set_digest(const json_t *capture)
                      json_at(status, "stopRequestedAt") != NULL, "embedded",
                      capture_embedded_order_is(status, EMBEDDED_UNDECIDED) ||
                          capture_embedded_order_is(status, EMBEDDED_USED),
-                     "targetStartMs", (json_int_t)json_time_at(target, "startedAt"), "createdMs",
+                     "alone", capture_embedded_order_is(status, EMBEDDED_USED), "targetStartMs",
+                     (json_int_t)json_time_at(target, "startedAt"), "createdMs",
                      (json_int_t)json_time_at(capture, "metadata", "creationTimestamp"));
 }
 
@@ -282,11 +283,12 @@ static bool conclude_if_over(struct set_planner *planner)
 }
 
 /* Sidecars whose workloads started at nearly one time are together already, and a short job would
- * be over before a new start. */
+ * be over before a new start. So would one of whose pods has ended, or gone ahead, by now. */
 static bool embedded_orders_will_do(const struct set_planner *planner)
 {
     int64_t first_ms = INT64_MAX;
     int64_t last_ms = 0;
+    bool has_gone_ahead = false;
     size_t index;
     json_t *member;
     json_array_foreach(json_at(planner->status, "members"), index, member) {
@@ -294,13 +296,15 @@ static bool embedded_orders_will_do(const struct set_planner *planner)
         int64_t start_ms = json_integer_at(digest, "targetStartMs");
         if (json_true_at(digest, "open") && !json_true_at(digest, "embedded"))
             return false;
+        has_gone_ahead = has_gone_ahead || json_true_at(digest, "alone");
         first_ms = start_ms ? MIN(first_ms, start_ms) : first_ms;
         last_ms = MAX(last_ms, start_ms);
     }
     int64_t duration_ms = planner->options.duration_ms;
-    return last_ms - MIN(first_ms, last_ms) <=
-           (duration_ms == DURATION_UNTIL_EXIT ? MAX_EMBEDDED_SPREAD_MS
-                                               : MIN(duration_ms / 10, MAX_EMBEDDED_SPREAD_MS));
+    return has_gone_ahead ||
+           last_ms - MIN(first_ms, last_ms) <=
+               (duration_ms == DURATION_UNTIL_EXIT ? MAX_EMBEDDED_SPREAD_MS
+                                                   : MIN(duration_ms / 10, MAX_EMBEDDED_SPREAD_MS));
 }
 
 static int64_t due_ms(const struct set_planner *planner)
