@@ -68,11 +68,14 @@ int entry_add_container(struct controller *controller, const struct capture_view
         json_object_del(status, "privilege");
         return 0;
     }
-    /* No privilege was the cause. */
-    status_unkeep(status, "PrivilegeRefused");
+    /* Less privilege has not helped, so the first refusal may tell as much as the last. */
+    const char *code = enforced ? "PodSecurityLimited" : "AgentCannotStart";
+    const char *first = json_text_at(status_kept(status, "PrivilegeRefused"), "message");
     json_array_clear(findings);
-    findings_add(findings, enforced ? "PodSecurityLimited" : "AgentCannotStart", "%s",
-                 err->message);
+    if (first)
+        findings_add(findings, code, "%s", first);
+    findings_add(findings, code, "%s", err->message);
+    status_unkeep(status, "PrivilegeRefused");
     status_set_phase(status, PHASE_FAILED, view->now_ms);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 
 import pytest
 
@@ -79,6 +80,9 @@ def test_an_agent_is_accepted_and_has_only_what_the_chart_grants(api, seeds):
         outcomes[finding["code"] if finding else "agent"] += 1
         if not finding:
             check_agent(spec, namespace)
+        elif finding["code"] == "NoMemoryRoom":
+            # No kubelet runs here, so only a limit below an agent's needs can be the cause.
+            assert int(re.search(r"at most (\d+) MiB", finding["message"])[1]) < 48
         elif "Windows" not in finding["message"]:
             failures.append(f"{name}: {finding['message']}\n{json.dumps(spec)}")
 
