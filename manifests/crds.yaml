@@ -283,6 +283,7 @@ spec:
                   description: Whether the order that the webhook gave the sidecar is the one recorded.
                   type: string
                   enum: [Undecided, Used, Withdrawn]
+                precedesTarget: {type: boolean, description: It was there before its container ran.}
                 readyAt: {type: string, format: date-time, description: When the target could be profiled.}
                 admittedAt: {type: string, format: date-time, description: When it got its budget.}
                 nodeAskedAt: {type: string, format: date-time}

@@ -97,7 +97,10 @@ def test_a_stateful_set_is_one_set_and_a_replaced_pod_is_on_its_own(tenant):
     ],
 )
 def test_each_attempt_of_a_custom_owner_is_one_set(tenant, cluster, kind):
-    template = tenant.pod("template", "/split 0.3", {"profile": "cpu"})
+    # A LeaderWorkerSet's pods get no sidecar, and must outlast an ephemeral agent's arrival.
+    turns = 30 if kind == "LeaderWorkerSet" else 1
+    script = f"for i in $(seq {turns}); do /split {0.3 / turns}; sleep 0.25; done"
+    template = tenant.pod("template", script, {"profile": "cpu"})
     del template["apiVersion"], template["kind"], template["metadata"]["name"]
     tenant.apply(owners.install(cluster, kind).named("job", template))
     owner = json.loads(tenant.kubectl("get", kind, "job", "-o", "json").stdout)

@@ -25,8 +25,10 @@ static int64_t started_ms(const struct planner *planner)
 /* A Capture that was there before its container would miss a short Job by waiting for a figure. */
 static bool starts_with_target(const struct planner *planner)
 {
-    return planner_created_ms(planner) <= started_ms(planner) &&
-           planner->view->now_ms < started_ms(planner) + STARTUP_MS;
+    /* Both times are in whole seconds, so equal ones do not tell. */
+    bool came_first = json_true_at(planner->status, "precedesTarget") ||
+                      planner_created_ms(planner) < started_ms(planner);
+    return came_first && planner->view->now_ms < started_ms(planner) + STARTUP_MS;
 }
 
 static bool is_ample(const struct planner *planner, const struct memory_room *room)

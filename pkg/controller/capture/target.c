@@ -95,6 +95,8 @@ bool plan_describe_target(struct planner *planner)
 
     /* The run of the container that the window belongs to. */
     const json_t *running = planner_state(planner, planner_target(planner), "running");
+    if (planner->pod && !running && !code && !json_at(target, "startedAt"))
+        json_object_set(planner->status, "precedesTarget", json_true());
     if (running && (!json_at(target, "startedAt") || !json_at(planner->status, "orderedAt"))) {
         json_object_set(target, "startedAt", json_at(running, "startedAt"));
         json_object_set(
