@@ -1,6 +1,7 @@
 """Seeded workloads whose end is known, to be run with podprof's annotation and without it."""
 
 import contextlib
+import http.client
 import math
 import threading
 import time
@@ -194,7 +195,7 @@ def patiently(call, *args, **options):
             if error.status in (400, 403, 422):
                 raise
             return [None] if error.status in (404, 409) else None
-        except OSError:
+        except (OSError, http.client.HTTPException):
             return None
 
     return wait.until(attempt, call.__name__, timeout=300, interval=0.5)[0]
