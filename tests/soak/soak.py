@@ -109,12 +109,16 @@ def run_under_faults(jobs, trouble, observer):
 
 
 def stored(bucket, scratch):
-    """The reports by pod, and the folders whose raw data is in no report."""
+    """The reports by pod, and the files of each folder whose raw data is in no report."""
     top = bucket.download("team", scratch)
     reports = [Report(manifest.parent) for manifest in top.rglob("manifest.json")]
-    left = [raw.parent for raw in top.rglob("raw") if not (raw.parent / "manifest.json").exists()]
+    left = {
+        raw.parent.relative_to(top): sorted(file.name for file in raw.iterdir())
+        for raw in top.rglob("raw")
+        if not (raw.parent / "manifest.json").exists()
+    }
     by_pod = {report.summary["source"].get("pod"): report for report in reports}
-    return by_pod, [folder.relative_to(top) for folder in left]
+    return by_pod, left
 
 
 def must_have_samples(job, outages):
@@ -125,7 +129,8 @@ def must_have_samples(job, outages):
 
 def judge_jobs(jobs, outages, captures, reports, unconverted):
     """Prints the outcome, and returns whether the promises held."""
-    harmed, lost, silent, died = [], [f"{folder} has no report" for folder in unconverted], [], 0
+    harmed, silent, died = [], [], 0
+    lost = [f"{folder} has no report of {files}" for folder, files in unconverted.items()]
     unprofiled = Counter()
     for job in jobs:
         deaths = [outage for outage in job.met(outages) if outage.is_death]
