@@ -16,7 +16,10 @@ enum {
     /* Catching takes the target's time, so it is used only to keep gaps to one in this many. */
     SAMPLES_PER_GAP = 64,
     FORGIVEN_DEBT = SAMPLES_PER_GAP, /* the first samples have gaps whatever we do */
-    HORIZON = 1000,                  /* the samples over which that is counted, roughly */
+    /* Over a whole window, they may come to one in this many. */
+    WINDOW_SAMPLES_PER_GAP = 53,
+    MAX_FORGIVEN_DEBT = 12 * SAMPLES_PER_GAP,
+    HORIZON = 1000, /* the samples over which that is counted, roughly */
     NEW_CODE_SAMPLES = 300,
     IDLE_SAMPLES = 100, /* a catcher that had none of so many may move */
     TRIAL_SAMPLES = 16,
@@ -49,6 +52,7 @@ struct catchers {
     bool is_closing;
     int debt; /* how many samples without a gap would make up for those with one */
     uint64_t samples;
+    int64_t window_ms, first_sample_ms;
     uint64_t new_code_until, trial_until; /* counts of samples */
 };
 
@@ -193,10 +197,10 @@ static struct catcher *find_catcher(struct catchers *catchers, size_t ring)
     return idlest;
 }
 
-struct catchers *catchers_new(struct process_table *table, struct perf *perf)
+struct catchers *catchers_new(struct process_table *table, struct perf *perf, int64_t window_ms)
 {
     struct catchers *catchers = xcalloc(1, sizeof *catchers);
-    *catchers = (struct catchers){ .table = table, .perf = perf };
+    *catchers = (struct catchers){ .table = table, .perf = perf, .window_ms = window_ms };
     return catchers;
 }
 
@@ -223,15 +227,27 @@ void catchers_free(struct catchers *catchers)
     free(catchers);
 }
 
+/* A loop's gaps come early, and close as its paths are learnt. So what the whole window has to
+ * spare is lent to its start. */
+static int forgiven_debt(const struct catchers *catchers)
+{
+    int64_t elapsed_ms = MAX(clock_monotonic_ms() - catchers->first_sample_ms, 1000);
+    double expected = (double)catchers->samples * (double)catchers->window_ms / (double)elapsed_ms;
+    double spare = expected * (SAMPLES_PER_GAP - WINDOW_SAMPLES_PER_GAP) / WINDOW_SAMPLES_PER_GAP;
+    return (int)MIN(MAX(spare, FORGIVEN_DEBT), MAX_FORGIVEN_DEBT);
+}
+
 void catchers_note_sample(struct catchers *catchers, const struct process *process, size_t ring,
                           bool has_gaps)
 {
-    catchers->samples++;
+    if (catchers->samples++ == 0)
+        catchers->first_sample_ms = clock_monotonic_ms();
+    int forgiven = forgiven_debt(catchers);
     int debt = catchers->debt - 1 + has_gaps * SAMPLES_PER_GAP;
     catchers->debt = MIN(MAX(debt, -HORIZON), HORIZON);
-    if (catchers->debt > FORGIVEN_DEBT || catchers->samples < catchers->new_code_until)
+    if (catchers->debt > forgiven || catchers->samples < catchers->new_code_until)
         catchers->is_catching = true;
-    else if (catchers->is_catching && catchers->debt < FORGIVEN_DEBT - SAMPLES_PER_GAP)
+    else if (catchers->is_catching && catchers->debt < forgiven - SAMPLES_PER_GAP)
         stop_catching(catchers);
     struct catcher *catcher =
         catchers->is_catching && process->interpreter ? find_catcher(catchers, ring) : NULL;

@@ -8,8 +8,9 @@
 
 struct catchers;
 
-/* They use the table and perf only while they have the table's lock, which the caller holds. */
-struct catchers *catchers_new(struct process_table *table, struct perf *perf);
+/* They use the table and perf only while they have the table's lock, which the caller holds.
+ * `window_ms` is 0 if the window's length is not known. */
+struct catchers *catchers_new(struct process_table *table, struct perf *perf, int64_t window_ms);
 /* Before perf is freed. */
 void catchers_free(struct catchers *catchers);
 

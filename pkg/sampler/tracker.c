@@ -43,7 +43,10 @@ void tracker_init(struct tracker *tracker, const struct sampler_config *config, 
     if (tracker->perf && tracker->wants_wall)
         perf_wake_at_samples(tracker->perf);
     pthread_mutex_lock(&tracker->table.lock);
-    tracker->catchers = tracker->perf ? catchers_new(&tracker->table, tracker->perf) : NULL;
+    int64_t window_ms =
+        config->options.duration_ms == DURATION_UNTIL_EXIT ? 0 : config->options.duration_ms;
+    tracker->catchers =
+        tracker->perf ? catchers_new(&tracker->table, tracker->perf, window_ms) : NULL;
     tracker->spawning = (struct spawning){ .perf = tracker->perf,
                                            .period_ns = period_ns,
                                            .times_heirs = !tracker->wants_wall,

@@ -35,8 +35,17 @@ OURS, PERF, NONBLOCKING, NATIVE = "podprof", "perf", "py-spy --nonblocking", "py
 WALL = "podprof --profile wall"
 
 
-def command(profiler, pid, output):
-    podprof = [BUILD / "bin/podprof", "run", "-o", output, "--pid", pid]
+def command(profiler, pid, output, seconds):
+    # The window outlasts the measurement, which ends it as it ends the others.
+    podprof = [
+        BUILD / "bin/podprof",
+        "run",
+        "-o",
+        output,
+        "--pid",
+        pid,
+        f"--duration={seconds + 1}s",
+    ]
     py_spy = ["py-spy", "record", "-r", "99", "-f", "raw", "-o", output, "-p", pid]
     perf = ["perf", "record", "-e", "cpu-clock", "-F", "99", "--call-graph", "dwarf", "-N"]
     words = {
@@ -74,7 +83,7 @@ def trimmed_mean(values):
 def run_block(profiled, plain, steps, output):
     """The times of each pair of turns. The sampler's start falls within them."""
     pairs = []
-    words = command(OURS, profiled.pid, output)
+    words = command(OURS, profiled.pid, output, BLOCK_SECONDS)
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as sampler:
         try:
             assert "profiling process" in sampler.stderr.readline()
@@ -111,6 +120,11 @@ def measure_slowdown(loops, folder):
         estimates.append(slowdown_percent(blocks))
         early.append(slowdown_percent([block[: math.ceil(len(block) / 3)] for block in blocks]))
         turns += blocks[0] + blocks[1]
+    qualities = [Report(block).quality for block in folder.glob("block-*")]
+    lacking = sum(each["tornReads"] for each in qualities) / sum(
+        each["samples"] for each in qualities
+    )
+    show("samples that lack Python frames, in those windows", 100 * lacking, "%", 2)
     profiled, plain = (sum(times) for times in zip(*turns, strict=True))
     show("a step's time, unprofiled", 1000 * plain / (steps * len(turns)), "ms")
     show(f"pairs of turns, of {steps} steps each", len(turns))
@@ -124,7 +138,7 @@ def measure_slowdown(loops, folder):
 def whole_cpu_seconds(profiler, loop, seconds, output):
     """From its start until it has written its result."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command(profiler, loop.pid, output), **quiet) as process:
+    with subprocess.Popen(command(profiler, loop.pid, output, seconds), **quiet) as process:
         time.sleep(seconds)
         assert process.poll() is None, f"{profiler} ended early"
         process.send_signal(signal.SIGINT)
