@@ -53,6 +53,8 @@ const struct allowed_calls allowed_calls[] = {
     /* Catchers, which move themselves to the CPU of a sample and wait for its signal. */
     { "sched_setaffinity sched_getattr sched_setattr", CONFINE_SAMPLER, 0, UINT32_MAX, 0 },
     { "rt_sigtimedwait", CONFINE_SAMPLER },
+    /* Turning off read-ahead of its libraries. */
+    { "fadvise64", CONFINE_SAMPLER },
     /* The target's files, resolved inside its root. No filter can see this call's flags. */
     { "openat2", CONFINE_SAMPLER },
     /* A copy of the vDSO for libelf. */

@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
-#include <time.h>
 
 enum {
     /* Each is a thread, which counts towards the pod's limit. */
@@ -23,10 +22,12 @@ enum {
     NEW_CODE_SAMPLES = 300,
     IDLE_SAMPLES = 100, /* a catcher that had none of so many may move */
     TRIAL_SAMPLES = 16,
+    TRIAL_DEBT = 3 * SAMPLES_PER_GAP, /* what it may cost to find that they are still needed */
+    CATCHES_PER_YIELD = 3,
     LOCK_PATIENCE_NS = 400000,
     /* A thread that we did not displace within this time has run on. */
     MAX_DELAY_NS = MILLISECOND_NS,
-    HEAD_START_NS = 300000,
+    HEAD_START_NS = 2 * MILLISECOND_NS,
     COMPARED_STACK_BYTES = 512,
     /* From Linux 6.12, a thread that asks for short turns displaces others when it wakes. */
     SHORTEST_TURN_NS = 100000,
@@ -40,6 +41,7 @@ struct catcher {
     bool is_placed; /* it has tried to move to that ring's CPU */
     bool is_on_cpu; /* and was let */
     uint64_t last_used;
+    unsigned wakes;
 };
 
 struct catchers {
@@ -147,6 +149,10 @@ static void *run_catcher(void *context)
             continue;
         }
         pthread_mutex_unlock(&catchers->table->lock);
+        /* The scheduler owes us the time that we wait for our CPU. That credit lets us displace the
+         * thread at the next few samples, and keep the CPU until its frames have been read. */
+        if (catcher->wakes++ % CATCHES_PER_YIELD == 0)
+            sched_yield();
         sigwaitinfo(&signals, NULL);
         if (!spin_for_lock(&catchers->table->lock))
             pthread_mutex_lock(&catchers->table->lock);
@@ -204,6 +210,18 @@ struct catchers *catchers_new(struct process_table *table, struct perf *perf, in
     return catchers;
 }
 
+/* Else the first sample on each CPU is missed. */
+static void start_catching(struct catchers *catchers)
+{
+    catchers->is_catching = true;
+    size_t rings = perf_ring_count(catchers->perf);
+    for (size_t ring = 0; rings <= MAX_CATCHERS && ring < rings; ring++) {
+        struct catcher *catcher = find_catcher(catchers, ring);
+        if (catcher)
+            set_signals(catcher, catcher->is_on_cpu);
+    }
+}
+
 static void stop_catching(struct catchers *catchers)
 {
     catchers->is_catching = false;
@@ -243,11 +261,13 @@ void catchers_note_sample(struct catchers *catchers, const struct process *proce
     if (catchers->samples++ == 0)
         catchers->first_sample_ms = clock_monotonic_ms();
     int forgiven = forgiven_debt(catchers);
-    int debt = catchers->debt - 1 + has_gaps * SAMPLES_PER_GAP;
+    bool is_new_code = catchers->samples < catchers->new_code_until;
+    /* What was caught of new code earns no gaps for later, which a short run could not afford. */
+    int debt = catchers->debt - (!is_new_code || catchers->debt > 0) + has_gaps * SAMPLES_PER_GAP;
     catchers->debt = MIN(MAX(debt, -HORIZON), HORIZON);
-    if (catchers->debt > forgiven || catchers->samples < catchers->new_code_until)
-        catchers->is_catching = true;
-    else if (catchers->is_catching && catchers->debt < forgiven - SAMPLES_PER_GAP)
+    if (!catchers->is_catching && catchers->debt > forgiven)
+        start_catching(catchers);
+    else if (catchers->is_catching && !is_new_code && catchers->debt <= forgiven - TRIAL_DEBT)
         stop_catching(catchers);
     struct catcher *catcher =
         catchers->is_catching && process->interpreter ? find_catcher(catchers, ring) : NULL;
@@ -260,6 +280,8 @@ void catchers_note_sample(struct catchers *catchers, const struct process *proce
 void catchers_expect_new_code(struct catchers *catchers)
 {
     catchers->new_code_until = catchers->samples + NEW_CODE_SAMPLES;
+    if (!catchers->is_catching)
+        start_catching(catchers);
 }
 
 bool catchers_have_just_stopped(const struct catchers *catchers)
@@ -267,13 +289,14 @@ bool catchers_have_just_stopped(const struct catchers *catchers)
     return !catchers->is_catching && catchers->samples < catchers->trial_until;
 }
 
+int64_t catchers_head_start_ns(const struct catchers *catchers)
+{
+    return catchers->is_catching && catchers->count > 0 ? HEAD_START_NS : 0;
+}
+
 void catchers_wait(struct catchers *catchers, int timeout_ms)
 {
-    bool is_catching = catchers->is_catching && catchers->count > 0;
     pthread_mutex_unlock(&catchers->table->lock);
     perf_wait(catchers->perf, timeout_ms);
-    /* We mostly wake for a sample, and would take the lock from its catcher. */
-    if (is_catching)
-        nanosleep(&(struct timespec){ .tv_nsec = HEAD_START_NS }, NULL);
     pthread_mutex_lock(&catchers->table->lock);
 }

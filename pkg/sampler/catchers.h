@@ -21,5 +21,8 @@ void catchers_note_sample(struct catchers *catchers, const struct process *proce
 void catchers_expect_new_code(struct catchers *catchers);
 /* Samples are then to be taken up at once, or many would have gaps before that was noticed. */
 bool catchers_have_just_stopped(const struct catchers *catchers);
+/* How long after a sample we are to stay asleep. We would take the lock from its catcher, and a CPU
+ * that we leave idle would take the displaced thread, and let it run on. */
+int64_t catchers_head_start_ns(const struct catchers *catchers);
 /* As perf_wait, and lets them work meanwhile. */
 void catchers_wait(struct catchers *catchers, int timeout_ms);

@@ -10,6 +10,7 @@
 #include "sampler/module_source.h"
 #include "sampler/table.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 enum {
@@ -242,6 +243,8 @@ static void load(struct module *module, int root)
     module->symbols = symbols_load(module->debug ? module->debug : image, budget);
     module->cfi = cfi_open(image, budget);
     module->golang = golang_open(image);
+    /* From here on it is read in small pieces, and reading ahead would fill the page cache. */
+    posix_fadvise(image->fd, 0, 0, POSIX_FADV_RANDOM);
     if (module->runtime && module->cfi &&
         dynamic_lookup(image, runtimes[module->runtime]->eval_symbol, &eval))
         module->eval_cold_start = cold_part_find(image, module->cfi, &eval);

@@ -514,9 +514,10 @@ static int64_t drain_due_ns(const struct tracker *tracker, int64_t now_ns)
     int64_t slack_ns = perf_slack_ns(tracker->perf);
     if (tracker->wants_wall)
         return INT64_MAX;
+    int64_t head_start_ns = catchers_head_start_ns(tracker->catchers);
     return !slack_ns || now_ns < tracker->eager_until_ns ||
                    catchers_have_just_stopped(tracker->catchers)
-               ? perf_next_sample_ns(tracker->perf, now_ns)
+               ? perf_next_sample_ns(tracker->perf, now_ns - head_start_ns) + head_start_ns
                : now_ns + slack_ns;
 }
 

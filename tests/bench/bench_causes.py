@@ -26,19 +26,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from support import conda, limits, ports, targets, wait
-from support.paths import BUILD, CACHE
+from support import frameworks, limits, ports, targets, wait
+from support.paths import BUILD
 
 PODPROF = BUILD / "bin/podprof"
 PROGRAMS = Path(__file__).resolve().parent / "causes"
 SHARE_TOLERANCE = 10
-ENVIRONMENTS = {
-    "frameworks": (
-        "pytorch=2.13=cpu_generic* python=3.12 transformers lightning accelerate fastapi uvicorn "
-        "uvloop requests pillow pandas scikit-learn"
-    ),
-    "jax": "python=3.13 jax jaxlib=*=cpu*",
-}
 
 
 @dataclasses.dataclass
@@ -118,8 +111,7 @@ def running(command, **options):
 
 
 def command_of(program, port):
-    packages = ENVIRONMENTS[program.environment].split()
-    prefix = conda.environment(CACHE / "podprof" / program.environment, *packages)
+    prefix = frameworks.prefix(program.environment)
     if not program.torchrun:
         return [prefix / "bin/python3", program.path]
     address = ["--master-addr=127.0.0.1", f"--master-port={port}"]

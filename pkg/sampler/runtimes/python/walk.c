@@ -124,8 +124,9 @@ static bool place_in_code(const struct python_image *image, struct live_frame *f
 static void attach_codes(struct python_process *process, struct live_stack *stack)
 {
     struct python_code **codes = process->reader->codes;
-    for (size_t i = 0; i < stack->count; i++)
-        codes[i] = codes_find(&process->codes, stack->frames[i].code_address,
+    /* New code is read first, and from the leaf: a module's is freed as soon as it has run. */
+    for (size_t i = stack->count; i-- > 0;)
+        codes[i] = codes_load(&process->codes, stack->frames[i].code_address,
                               stack->frames[i].bytecode_copy);
     codes_check(&process->codes, codes, stack->count);
     for (size_t i = 0; i < stack->count; i++) {
