@@ -5,7 +5,9 @@
  * live stack if it still has that frame, and else from the callers that live stacks have shown. */
 #include "sampler/runtimes/python/python.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "sampler/runtimes/python/bytecode_pointer.h"
 #include "sampler/runtimes/python/callers.h"
 #include "sampler/runtimes/python/caught.h"
@@ -240,10 +242,21 @@ static bool may_search(const struct python_process *process)
     return true;
 }
 
-/* A module's code is freed once it has run, and other code may lie there by now. A generator gives
- * itself away, since it cannot have had a frame on the data stack. */
-static bool is_successor(const struct join *join, const struct python_code *code)
+static bool is_importing(const struct join *join)
 {
+    for (size_t i = join->count; i-- > 0;)
+        if (text_after(join->frames[i].function->file, "<frozen importlib"))
+            return true;
+    return false;
+}
+
+/* A module's code is freed once it has run, and other code may lie there by now. A generator gives
+ * itself away, since it cannot have had a frame on the data stack. Within an import, so does any
+ * code that we first read after the sample. */
+static bool may_be_successor(const struct join *join, const struct python_code *code)
+{
+    if (code->loaded_ms >= join->sample->taken_ns / MILLISECOND_NS && is_importing(join))
+        return !join->sample->is_waiting;
     return join->process->image.minor > 10 && !code->frame_size && join->base &&
            frame_pointer_find(&join->memory->sites, &join->words) == join->base;
 }
@@ -267,7 +280,7 @@ static struct code_position find_left_position(struct join *join)
         bytecode_pointer_load_code(&join->memory->sites, &join->words, &join->process->codes);
         position = find_position(join, &join->words);
     }
-    if (position.code && (is_successor(join, position.code) || is_inherited(join, position)))
+    if (position.code && (may_be_successor(join, position.code) || is_inherited(join, position)))
         return (struct code_position){ 0 };
     return position;
 }
