@@ -29,6 +29,7 @@ spec:
         - {name: Finding, type: string, jsonPath: ".status.findings[0].code"}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Report, type: string, jsonPath: .status.report}
+        - {name: Watch, type: string, jsonPath: .spec.watch, priority: 1}
         - {name: Stage, type: string, jsonPath: .status.stage, priority: 1}
         - {name: Partial, type: boolean, jsonPath: .status.partial, priority: 1}
         - {name: Bottleneck, type: string, jsonPath: .status.headline.bottleneck, priority: 1}
@@ -50,9 +51,16 @@ spec:
               x-kubernetes-validations:
                 - rule: >-
                     self == oldSelf ||
+                    has(oldSelf.watch) && has(self.watch) && self.podName == oldSelf.podName ||
                     !has(oldSelf.trigger) && has(self.trigger) && self.podName == oldSelf.podName &&
                     has(oldSelf.start) && oldSelf.start.matches('(?i)manual')
                   message: cannot be changed, except to set the trigger of a manual start; make another Capture
+                - rule: has(self.watch) || !has(self.keep)
+                  message: keep needs watch
+                - rule: has(self.from) || !has(self.to)
+                  message: to needs from
+                - rule: "!has(self.watch) || !has(self.from) && !has(self.dump)"
+                  message: watch takes neither from nor dump; make another Capture for those
               properties:
                 podName:
                   description: A pod in this namespace.
@@ -147,6 +155,35 @@ spec:
                 dump:
                   description: Take every thread's stack now, outside the budgets. Only container and process still apply.
                   type: boolean
+                from:
+                  description: "Record nothing, and cut the report from a watch's recording, starting at this time."
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'(?i)^[^\w-]*\d{4}\p{Pd}\d\d\p{Pd}\d\d[t\s\pZ]\d\d:\d\d(:\d\d(\.\d+)?)?[\s\pZ]*(z|utc|[+\p{Pd}]\d\d:?\d\d)[^\w-]*$')
+                      message: must be a time with its date and zone, such as 2026-01-31T02:55:00Z
+                to:
+                  description: "Where that stretch ends. By default, at the time of this request."
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'(?i)^[^\w-]*\d{4}\p{Pd}\d\d\p{Pd}\d\d[t\s\pZ]\d\d:\d\d(:\d\d(\.\d+)?)?[\s\pZ]*(z|utc|[+\p{Pd}]\d\d:?\d\d)[^\w-]*$')
+                      message: must be a time with its date and zone, such as 2026-01-31T02:55:00Z
+                watch:
+                  description: Makes it a watch, which records until its container ends and has no report of its own. The incidents to raise.
+                  type: string
+                  maxLength: 256
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'(?i)^[^\w-]*(((hang|slowdown|crash|memory|record|true)\b[^\w-]*)+|(yes|on|enabled|1|all)[^\w-]*)$')
+                      message: must be true, record, or a list of hang, slowdown, crash and memory
+                keep:
+                  description: "How far back a watch's recording reaches. 24h by default."
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                    - rule: >-
+                        type(self) == int ? self >= 0 :
+                        self.matches(r'(?i)^[^\w-]*(([0-9.]+[\s\pZ]*[a-z]*[\s\pZ]*)+)[^\w-]*$')
+                      message: must be a duration such as 24h or 7d
             status:
               type: object
               properties:
@@ -190,6 +227,10 @@ spec:
                 verdict:
                   description: The report's own, for people.
                   type: string
+                incident:
+                  description: The incident that it was made for, with its kind, its times and any recovery.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 headline:
                   type: object
                   properties:
@@ -293,6 +334,11 @@ spec:
                       description: The controllers whose spools may have raw data for the store.
                       type: object
                       additionalProperties: {type: boolean}
+                    alarms:
+                      description: What a watch has noticed in its container.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    cannotWatch: {type: boolean, description: The agent is of a release that has no watches.}
                 exit:
                   description: How the container ended, if it did in the window.
                   type: object
@@ -777,6 +823,34 @@ spec:
                     dump:
                       description: Take every thread's stack now, outside the budgets. Only container and process still apply.
                       type: boolean
+                    from:
+                      description: "Record nothing, and cut the report from a watch's recording, starting at this time."
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'(?i)^[^\w-]*\d{4}\p{Pd}\d\d\p{Pd}\d\d[t\s\pZ]\d\d:\d\d(:\d\d(\.\d+)?)?[\s\pZ]*(z|utc|[+\p{Pd}]\d\d:?\d\d)[^\w-]*$')
+                          message: must be a time with its date and zone, such as 2026-01-31T02:55:00Z
+                    to:
+                      description: "Where that stretch ends. By default, at the time of this request."
+                      type: string
+                      maxLength: 64
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'(?i)^[^\w-]*\d{4}\p{Pd}\d\d\p{Pd}\d\d[t\s\pZ]\d\d:\d\d(:\d\d(\.\d+)?)?[\s\pZ]*(z|utc|[+\p{Pd}]\d\d:?\d\d)[^\w-]*$')
+                          message: must be a time with its date and zone, such as 2026-01-31T02:55:00Z
+                from:
+                  description: "Record nothing, and cut the report from a watch's recording, starting at this time."
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'(?i)^[^\w-]*\d{4}\p{Pd}\d\d\p{Pd}\d\d[t\s\pZ]\d\d:\d\d(:\d\d(\.\d+)?)?[\s\pZ]*(z|utc|[+\p{Pd}]\d\d:?\d\d)[^\w-]*$')
+                      message: must be a time with its date and zone, such as 2026-01-31T02:55:00Z
+                to:
+                  description: "Where that stretch ends. By default, at the time of this request."
+                  type: string
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'(?i)^[^\w-]*\d{4}\p{Pd}\d\d\p{Pd}\d\d[t\s\pZ]\d\d:\d\d(:\d\d(\.\d+)?)?[\s\pZ]*(z|utc|[+\p{Pd}]\d\d:?\d\d)[^\w-]*$')
+                      message: must be a time with its date and zone, such as 2026-01-31T02:55:00Z
             status:
               type: object
               properties:
@@ -820,6 +894,10 @@ spec:
                 verdict:
                   description: The report's own, for people.
                   type: string
+                incident:
+                  description: The incident that it was made for, with its kind, its times and any recovery.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 headline:
                   type: object
                   properties:

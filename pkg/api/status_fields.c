@@ -87,6 +87,7 @@ const struct field status_fields[] = {
     { STATUS(partial, BOOL, "partial"), .shows_zero = has_outcome },
     { STATUS(report, TEXT, "report") },
     { STATUS(verdict, TEXT, "verdict") },
+    { STATUS(incident, OBJECT, "incident") },
     { STATUS(admitted_ms, TIME, "admittedAt") },
     { STATUS(start_ms, TIME, "startAt") },
     { STATUS(converting_ms, TIME, "convertingSince") },
@@ -152,6 +153,8 @@ const struct field status_fields[] = {
     { STATUS(recording.spool_error, TEXT, "recording", "spoolError"), OF_CAPTURE },
     { STATUS(recording.stored_bytes, INT, "recording", "storedBytes"), OF_CAPTURE },
     { STATUS(recording.held_by, OBJECT, "recording", "heldBy"), OF_CAPTURE },
+    { STATUS(recording.alarms, ARRAY, "recording", "alarms"), OF_CAPTURE },
+    { STATUS(recording.cannot_watch, BOOL, "recording", "cannotWatch"), OF_CAPTURE },
 
     { STATUS(exit.code, OPTIONAL_INT, "exit", "code"), OF_CAPTURE },
     { STATUS(exit.reason, TEXT, "exit", "reason"), OF_CAPTURE },

@@ -110,6 +110,8 @@ struct status_recording {
     const char *spool_error;
     int64_t stored_bytes;
     json_t *held_by; /* true, by the replica's name */
+    json_t *alarms;  /* a watch's, as api/alarm.h writes them */
+    bool cannot_watch;
 };
 
 /* Set if the container ended in the window. */
@@ -136,6 +138,7 @@ struct status {
     bool partial;
     const char *report;
     const char *verdict;
+    json_t *incident;
     struct status_headline headline;
     struct status_target target;
     int64_t admitted_ms;

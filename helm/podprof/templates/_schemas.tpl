@@ -87,6 +87,22 @@ dump:
   type: boolean
 {{- end -}}
 
+{{- define "podprof.timeSchema" -}}
+description: {{ . | quote }}
+type: string
+maxLength: 64
+x-kubernetes-validations:
+  - rule: self.matches(r'(?i)^[^\w-]*\d{4}\p{Pd}\d\d\p{Pd}\d\d[t\s\pZ]\d\d:\d\d(:\d\d(\.\d+)?)?[\s\pZ]*(z|utc|[+\p{Pd}]\d\d:?\d\d)[^\w-]*$')
+    message: must be a time with its date and zone, such as 2026-01-31T02:55:00Z
+{{- end -}}
+
+{{- define "podprof.stretchSchema" -}}
+from:
+  {{- include "podprof.timeSchema" "Record nothing, and cut the report from a watch's recording, starting at this time." | nindent 2 }}
+to:
+  {{- include "podprof.timeSchema" "Where that stretch ends. By default, at the time of this request." | nindent 2 }}
+{{- end -}}
+
 {{- define "podprof.selectorSchema" -}}
 description: {{ . | quote }}
 type: object
@@ -115,6 +131,7 @@ x-kubernetes-validations:
     message: must be a count such as 3, or a percentage such as 10%
 {{- end -}}
 
+{{/* Given true, the template also takes from and to. */}}
 {{- define "podprof.setProperties" -}}
 selector:
   {{- include "podprof.selectorSchema" "The pods, by their labels. {} is all." | nindent 2 }}
@@ -139,6 +156,9 @@ template:
   type: object
   properties:
     {{- include "podprof.optionsSchema" . | nindent 4 }}
+    {{- if . }}
+    {{- include "podprof.stretchSchema" . | nindent 4 }}
+    {{- end }}
 {{- end -}}
 
 {{- define "podprof.outcomeSchema" -}}
@@ -174,6 +194,10 @@ report:
 verdict:
   description: The report's own, for people.
   type: string
+incident:
+  description: The incident that it was made for, with its kind, its times and any recovery.
+  type: object
+  x-kubernetes-preserve-unknown-fields: true
 headline:
   type: object
   properties:

@@ -24,6 +24,7 @@ spec:
         - {name: Finding, type: string, jsonPath: ".status.findings[0].code"}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Report, type: string, jsonPath: .status.report}
+        - {name: Watch, type: string, jsonPath: .spec.watch, priority: 1}
         - {name: Stage, type: string, jsonPath: .status.stage, priority: 1}
         - {name: Partial, type: boolean, jsonPath: .status.partial, priority: 1}
         - {name: Bottleneck, type: string, jsonPath: .status.headline.bottleneck, priority: 1}
@@ -45,9 +46,16 @@ spec:
               x-kubernetes-validations:
                 - rule: >-
                     self == oldSelf ||
+                    has(oldSelf.watch) && has(self.watch) && self.podName == oldSelf.podName ||
                     !has(oldSelf.trigger) && has(self.trigger) && self.podName == oldSelf.podName &&
                     has(oldSelf.start) && oldSelf.start.matches('(?i)manual')
                   message: cannot be changed, except to set the trigger of a manual start; make another Capture
+                - rule: has(self.watch) || !has(self.keep)
+                  message: keep needs watch
+                - rule: has(self.from) || !has(self.to)
+                  message: to needs from
+                - rule: "!has(self.watch) || !has(self.from) && !has(self.dump)"
+                  message: watch takes neither from nor dump; make another Capture for those
               properties:
                 podName:
                   description: A pod in this namespace.
@@ -58,6 +66,16 @@ spec:
                   description: Set on the second try that follows an nsys capture with EventOrderBroken.
                   type: boolean
                 {{- include "podprof.optionsSchema" . | nindent 16 }}
+                {{- include "podprof.stretchSchema" . | nindent 16 }}
+                watch:
+                  description: Makes it a watch, which records until its container ends and has no report of its own. The incidents to raise.
+                  type: string
+                  maxLength: 256
+                  x-kubernetes-validations:
+                    - rule: self.matches(r'(?i)^[^\w-]*(((hang|slowdown|crash|memory|record|true)\b[^\w-]*)+|(yes|on|enabled|1|all)[^\w-]*)$')
+                      message: must be true, record, or a list of hang, slowdown, crash and memory
+                keep:
+                  {{- include "podprof.durationSchema" (list "How far back a watch's recording reaches. 24h by default." "24h or 7d" "") | nindent 18 }}
             status:
               type: object
               properties:
@@ -132,6 +150,11 @@ spec:
                       description: The controllers whose spools may have raw data for the store.
                       type: object
                       additionalProperties: {type: boolean}
+                    alarms:
+                      description: What a watch has noticed in its container.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                    cannotWatch: {type: boolean, description: The agent is of a release that has no watches.}
                 exit:
                   description: How the container ended, if it did in the window.
                   type: object

@@ -49,7 +49,7 @@ spec:
                   description: A CaptureSet's spec. With no selector it takes from all pods.
                   type: object
                   properties:
-                    {{- include "podprof.setProperties" . | nindent 20 }}
+                    {{- include "podprof.setProperties" false | nindent 20 }}
             status:
               type: object
               properties:

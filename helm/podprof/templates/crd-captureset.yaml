@@ -44,7 +44,8 @@ spec:
                 - rule: self == oldSelf
                   message: cannot be changed; make another CaptureSet
               properties:
-                {{- include "podprof.setProperties" . | nindent 16 }}
+                {{- include "podprof.setProperties" true | nindent 16 }}
+                {{- include "podprof.stretchSchema" . | nindent 16 }}
             status:
               type: object
               properties:
