@@ -330,6 +330,12 @@ spec:
                     namespaceQuotaError: {type: string}
                     spoolError: {type: string}
                     storedBytes: {type: integer, format: int64, description: Lags behind the store.}
+                    flushUntil: {type: string, format: date-time, description: A watch's recording is wanted in the store up to this time.}
+                    flushedUntil: {type: string, format: date-time, description: The last flushUntil that was served.}
+                    findings:
+                      description: What degrades or has ended a watch's recording.
+                      type: array
+                      items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     heldBy:
                       description: The controllers whose spools may have raw data for the store.
                       type: object

@@ -109,8 +109,7 @@ bool capture_is_first_of(const json_t *capture, const json_t *pod)
     return text_equal(first_name, metadata_text(capture, "name"));
 }
 
-/* An owner's name is whatever the pod's author wrote. */
-static void append_key_part(struct buffer *key, const char *text)
+void capture_append_key_part(struct buffer *key, const char *text)
 {
     if (text_is_empty(text))
         text = "_";
@@ -123,9 +122,9 @@ static void append_key_part(struct buffer *key, const char *text)
 char *capture_folder(const json_t *capture)
 {
     struct buffer key = { 0 };
-    append_key_part(&key, metadata_text(capture, "namespace"));
+    capture_append_key_part(&key, metadata_text(capture, "namespace"));
     buffer_append_text(&key, "/");
-    append_key_part(&key, status_of(capture).target.workload);
+    capture_append_key_part(&key, status_of(capture).target.workload);
     buffer_append_text(&key, "/");
     struct time_text time = clock_format(json_time_at(capture, "metadata", "creationTimestamp"), 0);
     for (const char *at = time.text; *at; at++)
@@ -133,7 +132,7 @@ char *capture_folder(const json_t *capture)
             buffer_append(&key, at, 1);
     buffer_append_text(&key, "-");
     const char *pod = json_text_at(capture, "spec", "podName");
-    append_key_part(&key, pod ? pod : metadata_text(capture, "name"));
+    capture_append_key_part(&key, pod ? pod : metadata_text(capture, "name"));
     buffer_printf(&key, "-%.*s", ID_LENGTH, metadata_text(capture, "uid"));
     return buffer_take(&key);
 }

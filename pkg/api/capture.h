@@ -3,6 +3,7 @@
 
 #include "api/options.h"
 #include "api/status.h"
+#include "base/buffer.h"
 
 #define CAPTURE_API_VERSION "podprof.dev/v1alpha1"
 #define CAPTURE_KIND "Capture"
@@ -38,6 +39,8 @@ char *capture_name_from(const char *stem, const char *seed);
 char *capture_name_for_pod(const json_t *pod, uint64_t ordinal);
 /* Whether it serves the request that the pod had first. */
 bool capture_is_first_of(const json_t *capture, const json_t *pod);
+/* An owner's name is whatever the pod's author wrote, so this makes it safe in a key. */
+void capture_append_key_part(struct buffer *key, const char *text);
 /* NAMESPACE/WORKLOAD/TIME-POD-ID, with a set's own name for POD. It holds nothing that could lead
  * out of the namespace. */
 char *capture_folder(const json_t *capture);

@@ -109,8 +109,11 @@ struct status_recording {
     const char *namespace_quota_error;
     const char *spool_error;
     int64_t stored_bytes;
-    json_t *held_by; /* true, by the replica's name */
-    json_t *alarms;  /* a watch's, as api/alarm.h writes them */
+    int64_t flush_ms; /* these two are for api/recording.h */
+    int64_t flushed_ms;
+    json_t *findings; /* of a watch's recorder */
+    json_t *held_by;  /* true, by the replica's name */
+    json_t *alarms;   /* a watch's, as api/alarm.h writes them */
     bool cannot_watch;
 };
 

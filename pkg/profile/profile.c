@@ -228,6 +228,22 @@ const struct reading *profile_reading(const struct profile *profile, size_t inde
     return &profile->readings[index];
 }
 
+static int compare_times(const void *left, const void *right)
+{
+    const struct sample *a = left, *b = right;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+struct sample *profile_sort_samples(const struct profile *profile, size_t count,
+                                    const struct sample *(*at)(const struct profile *, size_t))
+{
+    struct sample *samples = xcalloc(count + 1, sizeof *samples);
+    for (size_t i = 0; i < count; i++)
+        samples[i] = *at(profile, i);
+    qsort(samples, count, sizeof *samples, compare_times);
+    return samples;
+}
+
 size_t profile_memory(const struct profile *profile)
 {
     return intern_memory(&profile->strings) + intern_memory(&profile->frames) +

@@ -111,6 +111,9 @@ const struct thread *profile_thread(const struct profile *profile, uint32_t id);
 const struct sample *profile_sample(const struct profile *profile, size_t index);
 const struct sample *profile_wait(const struct profile *profile, size_t index);
 const struct reading *profile_reading(const struct profile *profile, size_t index);
+/* A new array, in order of time. `at` is profile_sample or profile_wait. */
+struct sample *profile_sort_samples(const struct profile *profile, size_t count,
+                                    const struct sample *(*at)(const struct profile *, size_t));
 
 /* Roughly the memory that the profile holds, in bytes. */
 size_t profile_memory(const struct profile *profile);

@@ -4,11 +4,21 @@
 
 #include "profile/envelope.h"
 #include "profile/profile.h"
+#include "profile/varint.h"
 #include "profilers/profiler.h"
 
 /* The most that a segment may take, compressed or not. */
 #define SEGMENT_MAX_SIZE ENVELOPE_MAX_SIZE
 #define SEGMENT_MAX_PERIOD_BYTES (16 << 20)
+
+/* With the limit on its tables, these keep a decoded segment near 150 MiB at worst. */
+#define SEGMENT_MAX_SAMPLES (1 << 20)
+#define SEGMENT_MAX_READINGS (1 << 18)
+#define SEGMENT_MAX_STACK_FRAMES (1 << 23)
+/* Replacing bad UTF-8 makes a string up to three times as long. */
+#define SEGMENT_MAX_STRING_SIZE (3 * PROFILE_MAX_STRING)
+/* Small enough to be summed over any number of segments. */
+#define SEGMENT_MAX_AMOUNT (UINT64_C(1) << 42)
 
 /* Why a recording ended. Only the last segment says. */
 #define END_DURATION "duration"
@@ -49,6 +59,8 @@ void segment_encode(const struct segment_info *info, const struct profile *profi
  * ERROR_UNKNOWN_FORMAT for no segment. */
 int segment_decode(const void *bytes, size_t size, struct segment_info *info, struct profile *into,
                    struct error *err);
+/* A new array, or NULL for none. */
+json_t *segment_read_findings(struct varint_reader *in);
 /* Its name in a capture's raw folder: "000012.segment". */
 char *segment_file_name(uint32_t number);
 /* The reverse; false for any other name. */

@@ -5,19 +5,8 @@
 
 #include <string.h>
 
-/* Together these keep a decoded segment near 150 MiB at worst. */
-enum {
-    MAX_TABLE_ENTRIES = 1 << 18,
-    MAX_SAMPLES = 1 << 20,
-    MAX_READINGS = 1 << 18,
-    MAX_STACK_FRAMES = 1 << 23,
-    MAX_FINDINGS_SIZE = 1 << 18,
-    /* Replacing bad UTF-8 makes a string up to three times as long. */
-    MAX_STRING_SIZE = 3 * PROFILE_MAX_STRING,
-};
-
-/* Small enough to be summed over any number of segments. */
-#define MAX_AMOUNT (UINT64_C(1) << 42)
+#define MAX_TABLE_ENTRIES (1 << 18)
+#define MAX_FINDINGS_SIZE (1 << 18)
 
 /* From the segment's ids to those of the profile that it is added to. */
 struct id_map {
@@ -70,12 +59,14 @@ static uint32_t read_u32(struct decoder *decoder)
     return (uint32_t)varint_read(&decoder->in, UINT32_MAX);
 }
 
-static void read_text(struct varint_reader *in, char *text, size_t capacity)
+json_t *segment_read_findings(struct varint_reader *in)
 {
     size_t size;
-    const char *bytes = varint_read_bytes(in, capacity - 1, &size);
-    memcpy(text, bytes, size);
-    text[size] = '\0';
+    const char *text = varint_read_bytes(in, MAX_FINDINGS_SIZE, &size);
+    json_auto_t *findings = size > 0 ? json_loadb(text, size, 0, NULL) : NULL;
+    if (size > 0 && !json_is_array(findings))
+        varint_fail(in);
+    return in->failed ? NULL : TAKE(findings);
 }
 
 static void read_info(struct varint_reader *in, uint32_t version, struct segment_info *info)
@@ -83,25 +74,20 @@ static void read_info(struct varint_reader *in, uint32_t version, struct segment
     if (version >= SEGMENT_VERSION_WEIGHTED)
         info->weight = (enum weight)varint_read(in, WEIGHT_BYTES);
     info->number = (uint32_t)varint_read(in, UINT32_MAX);
-    read_text(in, info->profiler, sizeof info->profiler);
-    info->period = (int64_t)varint_read(in, MAX_AMOUNT);
+    varint_read_text(in, info->profiler, sizeof info->profiler);
+    info->period = (int64_t)varint_read(in, SEGMENT_MAX_AMOUNT);
     if (version < SEGMENT_VERSION_WEIGHTED || info->period == 0)
         info->weight = segment_implied_weight(info->profiler);
     if (info->weight == WEIGHT_BYTES && info->period > SEGMENT_MAX_PERIOD_BYTES)
         in->failed = true;
     info->start_ns = (int64_t)varint_read(in, INT64_MAX);
     info->end_ns = (int64_t)varint_read(in, INT64_MAX);
-    read_text(in, info->end_reason, sizeof info->end_reason);
-    info->lost_samples = varint_read(in, MAX_AMOUNT);
-    info->torn_reads = varint_read(in, MAX_AMOUNT);
-    info->sampler_cpu_ns = (int64_t)varint_read(in, MAX_AMOUNT);
-    info->sampler_memory_bytes = varint_read(in, MAX_AMOUNT);
-
-    size_t size;
-    const char *findings = varint_read_bytes(in, MAX_FINDINGS_SIZE, &size);
-    info->findings = size > 0 ? json_loadb(findings, size, 0, NULL) : NULL;
-    if (size > 0 && !json_is_array(info->findings))
-        in->failed = true;
+    varint_read_text(in, info->end_reason, sizeof info->end_reason);
+    info->lost_samples = varint_read(in, SEGMENT_MAX_AMOUNT);
+    info->torn_reads = varint_read(in, SEGMENT_MAX_AMOUNT);
+    info->sampler_cpu_ns = (int64_t)varint_read(in, SEGMENT_MAX_AMOUNT);
+    info->sampler_memory_bytes = varint_read(in, SEGMENT_MAX_AMOUNT);
+    info->findings = segment_read_findings(in);
 }
 
 static void read_strings(struct decoder *decoder)
@@ -109,8 +95,8 @@ static void read_strings(struct decoder *decoder)
     begin_table(decoder, &decoder->strings, "strings");
     profile_expect(decoder->into, decoder->strings.count, 0, 0);
     for (size_t i = 0; i < decoder->strings.count; i++) {
-        char text[MAX_STRING_SIZE + 1];
-        read_text(&decoder->in, text, sizeof text);
+        char text[SEGMENT_MAX_STRING_SIZE + 1];
+        varint_read_text(&decoder->in, text, sizeof text);
         decoder->strings.ids[i] = profile_add_string(decoder->into, text);
     }
 }
@@ -143,7 +129,8 @@ static void read_stacks(struct decoder *decoder)
                                     "frames in a stack");
         while (depth < whole)
             frames[PROFILE_MAX_DEPTH - ++depth] = read_id(decoder, &decoder->frames);
-        total = within_limit(decoder, total + depth, MAX_STACK_FRAMES, "frames in all its stacks");
+        total = within_limit(decoder, total + depth, SEGMENT_MAX_STACK_FRAMES,
+                             "frames in all its stacks");
         decoder->stacks.ids[i] =
             profile_add_stack(decoder->into, frames + PROFILE_MAX_DEPTH - depth, depth);
     }
@@ -171,7 +158,7 @@ static void read_samples(struct decoder *decoder,
                          void (*add)(struct profile *, const struct sample *))
 {
     uint64_t time_us = 0;
-    size_t count = within_limit(decoder, read_u32(decoder), MAX_SAMPLES, "samples");
+    size_t count = within_limit(decoder, read_u32(decoder), SEGMENT_MAX_SAMPLES, "samples");
     for (size_t i = 0; i < count && !decoder->in.failed; i++) {
         struct sample sample;
         time_us += varint_read(&decoder->in, INT64_MAX / 1000 - time_us);
@@ -186,7 +173,7 @@ static void read_samples(struct decoder *decoder,
 
 static void read_readings(struct decoder *decoder)
 {
-    size_t count = within_limit(decoder, read_u32(decoder), MAX_READINGS, "readings");
+    size_t count = within_limit(decoder, read_u32(decoder), SEGMENT_MAX_READINGS, "readings");
     for (size_t i = 0; i < count && !decoder->in.failed; i++) {
         struct reading reading;
         uint32_t subject = varint_read_index(&decoder->in, decoder->threads.count + 1);

@@ -99,20 +99,10 @@ static void put_threads(struct buffer *body, const struct profile *profile,
     }
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    const struct sample *a = left, *b = right;
-    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
-}
-
 static void put_samples(struct buffer *body, const struct profile *profile, size_t count,
                         const struct sample *(*sample_at)(const struct profile *, size_t))
 {
-    AUTO_FREE struct sample *samples = xcalloc(count + 1, sizeof *samples);
-    for (size_t i = 0; i < count; i++)
-        samples[i] = *sample_at(profile, i);
-    qsort(samples, count, sizeof *samples, compare_times);
-
+    AUTO_FREE struct sample *samples = profile_sort_samples(profile, count, sample_at);
     uint64_t previous_us = 0;
     varint_append(body, count);
     for (size_t i = 0; i < count; i++) {

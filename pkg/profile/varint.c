@@ -1,5 +1,7 @@
 #include "profile/varint.h"
 
+#include <string.h>
+
 enum {
     MORE = 0x80,
     MAX_LENGTH = 10,
@@ -49,4 +51,12 @@ const char *varint_read_bytes(struct varint_reader *reader, size_t max_size, siz
     const char *bytes = (const char *)reader->at;
     reader->at += *size;
     return bytes;
+}
+
+void varint_read_text(struct varint_reader *reader, char *text, size_t capacity)
+{
+    size_t size;
+    const char *bytes = varint_read_bytes(reader, capacity - 1, &size);
+    memcpy(text, bytes, size);
+    text[size] = '\0';
 }

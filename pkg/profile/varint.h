@@ -10,6 +10,17 @@ void varint_append(struct buffer *out, uint64_t value);
 /* The size, then the bytes. */
 void varint_append_bytes(struct buffer *out, const void *bytes, size_t size);
 
+/* Makes a difference that is near 0 on either side a small number. */
+static inline uint64_t zigzag(uint64_t difference)
+{
+    return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+    return value >> 1 ^ -(value & 1);
+}
+
 /* Once a read has failed, `failed` stays set and every read gives 0. */
 struct varint_reader {
     const uint8_t *at;
@@ -46,3 +57,5 @@ static inline uint32_t varint_read_index(struct varint_reader *reader, size_t co
 
 /* The result points into the input and does not end in a NUL. */
 const char *varint_read_bytes(struct varint_reader *reader, size_t max_size, size_t *size);
+/* Copies such bytes as a string, which must fit in `capacity` with its NUL. */
+void varint_read_text(struct varint_reader *reader, char *text, size_t capacity);
