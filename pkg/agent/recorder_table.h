@@ -3,6 +3,7 @@
 
 #include "api/options.h"
 #include "base/cancel.h"
+#include "profile/segment.h"
 #include "sampler/budget.h"
 
 #include <sys/types.h>
@@ -37,6 +38,9 @@ struct record_request {
     /* For RAW_SEGMENTS. Only the last has an end reason. */
     int (*on_segment)(void *context, uint32_t number, const void *bytes, size_t size,
                       const char *end_reason, struct error *err);
+    /* Optional. It is called in place of on_segment, with the segment not yet encoded. */
+    int (*on_profile)(void *context, const struct segment_info *info, const struct profile *profile,
+                      struct error *err);
     /* For RAW_SLICES, in order. The file is removed after 0. */
     int (*on_slice)(void *context, const struct record_slice *slice, struct error *err);
     /* For RAW_SLICES, last: the file that describes them. */

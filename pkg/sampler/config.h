@@ -3,6 +3,7 @@
 
 #include "api/options.h"
 #include "base/cancel.h"
+#include "profile/segment.h"
 #include "sampler/budget.h"
 
 #include <sys/types.h>
@@ -33,5 +34,8 @@ struct sampler_config {
      * used again by a last one, which has no samples and reports the error as a finding. */
     int (*on_segment)(void *context, uint32_t number, const void *bytes, size_t size,
                       const char *end_reason, struct error *err);
+    /* Optional. It is called in place of on_segment, with the segment not yet encoded. */
+    int (*on_profile)(void *context, const struct segment_info *info, const struct profile *profile,
+                      struct error *err);
     void *context;
 };

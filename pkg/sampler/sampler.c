@@ -64,6 +64,17 @@ static const struct profiler_descriptor *running_profiler(const struct recording
     return profiler_describe(recording->config->options.profiler);
 }
 
+static int pass_on(const struct sampler_config *config, const struct segment_info *info,
+                   const struct profile *profile, struct error *err)
+{
+    if (config->on_profile)
+        return config->on_profile(config->context, info, profile, err);
+    AUTO_BUFFER struct buffer bytes = { 0 };
+    segment_encode(info, profile, &bytes);
+    return config->on_segment(config->context, info->number, bytes.data, bytes.size,
+                              *info->end_reason ? info->end_reason : NULL, err);
+}
+
 static int hand_over(struct recording *recording, const char *end_reason, struct error *err)
 {
     const struct sampler_config *config = recording->config;
@@ -90,13 +101,11 @@ static int hand_over(struct recording *recording, const char *end_reason, struct
 
     findings_merge(batch->findings,
                    NULL); /* more than it keeps could make the segment unreadable */
-    AUTO_BUFFER struct buffer bytes = { 0 };
-    segment_encode(&info, batch->profile, &bytes);
+    int result = pass_on(config, &info, batch->profile, err);
     batch_start(batch);
     recording->cpu_reported_ns = cpu_ns;
     recording->segment_start_ns = info.end_ns;
-    if (config->on_segment(config->context, info.number, bytes.data, bytes.size, end_reason, err) <
-        0) {
+    if (result < 0) {
         findings_add(batch->findings,
                      err->kind == ERROR_NO_SPACE ? "CaptureLimitReached" : "SegmentRefused",
                      "Recording stopped at segment %" PRIu32 ": %s.", info.number, err->message);

@@ -18,6 +18,7 @@ static int record(const struct record_request *request, struct error *err)
         .on_armed = request->on_armed,
         .on_started = request->on_started,
         .on_segment = request->on_segment,
+        .on_profile = request->on_profile,
         .context = request->context,
     };
     return sampler_record(&config, err);
