@@ -12,7 +12,12 @@ static void (*const rules[])(struct inquiry *) = {
 
 json_t *causes_find(const struct observations *observations, const json_t *exit)
 {
-    struct inquiry inquiry = { observations, loop_find(observations), exit, json_array() };
+    return causes_find_in(loop_find(observations), exit);
+}
+
+json_t *causes_find_in(struct loop loop, const json_t *exit)
+{
+    struct inquiry inquiry = { loop.of, loop, exit, json_array() };
     json_t *fields =
         json_pack("{so so*}", "causes", inquiry.causes, "loop", breakdown_new(&inquiry.loop));
     for (size_t i = 0; i < ARRAY_LENGTH(rules); i++)

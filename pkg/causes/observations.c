@@ -272,6 +272,8 @@ static void add_sample(struct intake *intake, const struct sample *sample)
     if (!sum)
         return;
     *sum += cell.seconds;
+    if (sample->time_ns > thread->last_ns)
+        thread->last_ns = sample->time_ns;
     if (observations_site(into, cell.site)->path && sample->time_ns >= thread->last_own_ns) {
         thread->last_own_ns = sample->time_ns;
         thread->last_own_site = cell.site;

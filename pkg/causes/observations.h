@@ -28,7 +28,8 @@ struct observed_thread {
     uint32_t pid, tid, parent_pid;
     uint32_t name, process_name, rank; /* texts. The name is Python's, if it has one. */
     bool has_runtime_name;
-    int64_t last_own_ns; /* when it was last seen in the user's code, or 0 */
+    int64_t last_ns;     /* when it was last seen */
+    int64_t last_own_ns; /* and in the user's code, or 0 */
     uint32_t last_own_site;
     /* These are set by observations_finish. */
     double alive_s, running_s, run_queue_s;

@@ -31,6 +31,12 @@ const struct finding_rule report_rules[] = {
     { "CaptureTruncated", SEVERITY_WARNING, "The recorder was ended before it could finish.",
       "The report covers what arrived. If the pod was being deleted, give it a longer "
       "terminationGracePeriodSeconds." },
+    { "StretchIncomplete", SEVERITY_WARNING, "The recording covers only part of the stretch.",
+      "The report is sound for the rest. If the job ran then, read the findings of its watch's "
+      "Capture, and check that podprof.dev/keep reaches that far back." },
+    { "StretchNotRecorded", SEVERITY_ERROR, "No recording has any of the stretch.",
+      "Check the times and the name. Only a pod with podprof.dev/watch, or one in a capture, is "
+      "recorded, and podprof.dev/keep says for how long that is kept." },
     { "ContextDamaged", SEVERITY_WARNING, "The description of the capture cannot be read.",
       "The samples are sound. Restore or remove context.json and rerun podprof convert." },
     { "DetailReduced", SEVERITY_INFO, "The capture has more distinct stacks than a report holds.",

@@ -39,7 +39,7 @@ bool recording_is_partial(const struct recording *recording)
         text_equal(recording->whole.end_reason, END_FAILED) && recording->tally.samples > 0;
     return recording->said_partial || recording->missing.count > 0 ||
            recording->damaged.count > 0 || lacks_end(recording) || broke_off ||
-           unsent_ms(recording);
+           unsent_ms(recording) || coverage_has_loss(&recording->coverage, &recording->stretch);
 }
 
 char *number_runs_name(const struct number_runs *numbers, const char *noun)
@@ -62,6 +62,8 @@ char *number_runs_name(const struct number_runs *numbers, const char *noun)
 
 static void check_segments(const struct recording *recording, json_t *findings)
 {
+    if (recording->stretch.to_ms)
+        coverage_assess(&recording->coverage, &recording->stretch, findings);
     if (recording->missing.count > 0) {
         AUTO_FREE char *which = number_runs_name(&recording->missing, "Segment");
         findings_add(findings, "SegmentsMissing", "%s missing.", which);
@@ -97,8 +99,12 @@ static void check_activity(const struct recording *recording, json_t *findings)
     uint64_t taken = recording->tally.samples + recording->whole.lost_samples;
     double sampled = recording_sampled_seconds(recording, taken);
     double busy = fmax(sampled, recording->cpu_check.used_seconds);
-    bool has_gaps = recording->missing.count > 0 || recording->damaged.count > 0;
+    bool has_gaps = recording->missing.count > 0 || recording->damaged.count > 0 ||
+                    recording->coverage.gap_count > 0;
     bool is_cpu_time = recording->whole.weight == WEIGHT_CPU_TIME;
+    /* A stretch is not taken again with other options, and a job that hangs is idle. */
+    if (recording->stretch.to_ms && recording->waits.samples > 0)
+        return;
     if (taken == 0) {
         json_t *finding =
             findings_add(findings, "NoSamples", "No sample was taken in %.2f s.", seconds);
@@ -256,6 +262,9 @@ void recording_assess(struct recording *recording)
         check_losses(recording, findings);
         if (!failed)
             check_activity(recording, findings);
+    } else if (!failed && recording->stretch.to_ms) {
+        AUTO_FREE char *why = coverage_explain_empty(&recording->coverage, &recording->stretch);
+        findings_add(findings, "StretchNotRecorded", "%s", why);
     } else if (!failed) {
         findings_add(findings, "NothingRecorded", "The capture has no readable segment.");
     }

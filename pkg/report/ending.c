@@ -51,7 +51,13 @@ static size_t stack_count(const struct profile *segment)
 
 void ending_keep(struct ending *ending, struct profile **segment)
 {
-    if (!ending->is_known || (!ending->code && !ending->was_stopped) || !stack_count(*segment))
+    if (ending->is_known && (ending->code || ending->was_stopped))
+        ending_keep_any(ending, segment);
+}
+
+void ending_keep_any(struct ending *ending, struct profile **segment)
+{
+    if (!stack_count(*segment))
         return;
     struct profile *oldest = ending->segments[1];
     ending->segments[1] = ending->segments[0];
@@ -105,10 +111,16 @@ static bool shows_program(struct sighting seen)
     return false;
 }
 
-static json_t *last_stacks(const struct ending *ending, int64_t end_ns)
+static int64_t end_of(const struct observations *of)
+{
+    return of->interval_count ? of->intervals[of->interval_count - 1].end_ns : 0;
+}
+
+/* The latest first. */
+static struct sighting *list_sightings(const struct ending *ending, size_t *total)
 {
     size_t count = 0;
-    AUTO_FREE struct sighting *all = xcalloc(
+    struct sighting *all = xcalloc(
         stack_count(ending->segments[0]) + stack_count(ending->segments[1]) + 1, sizeof *all);
     for (size_t i = 0; i < ARRAY_LENGTH(ending->segments) && ending->segments[i]; i++) {
         const struct profile *segment = ending->segments[i];
@@ -118,7 +130,47 @@ static json_t *last_stacks(const struct ending *ending, int64_t end_ns)
             all[count++] = (struct sighting){ segment, profile_wait(segment, j) };
     }
     qsort(all, count, sizeof *all, compare_sightings);
+    *total = count;
+    return all;
+}
 
+static bool has_python(struct sighting seen)
+{
+    size_t depth;
+    const uint32_t *stack = profile_stack(seen.segment, seen.sample->stack, &depth);
+    for (size_t i = 0; i < depth; i++)
+        if (profile_frame(seen.segment, stack[i])->kind == FRAME_PYTHON)
+            return true;
+    return false;
+}
+
+json_t *ending_stacks_of(const struct ending *ending, const struct observations *of, uint32_t pid,
+                         uint32_t tid)
+{
+    size_t count;
+    AUTO_FREE struct sighting *all = list_sightings(ending, &count);
+    json_t *list = json_array();
+    AUTO_INTERN struct intern listed = { 0 };
+    for (int is_filling = 0; is_filling < 2; is_filling++) {
+        for (size_t i = 0; i < count && listed.count < MAX_STACKS; i++) {
+            const struct thread *thread = profile_thread(all[i].segment, all[i].sample->thread);
+            bool is_wanted = thread->tid == tid;
+            /* The idle threads of libraries say nothing. */
+            if (is_filling && (thread->pid == pid || observations_descends(of, thread->pid, pid)))
+                is_wanted = has_python(all[i]) || !(all[i].sample->flags & SAMPLE_WAITING);
+            size_t before = listed.count;
+            if (is_wanted && shows_program(all[i]) &&
+                intern_add(&listed, &thread->tid, sizeof thread->tid) == before)
+                json_array_append_new(list, describe_sighting(all[i], end_of(of)));
+        }
+    }
+    return list;
+}
+
+static json_t *last_stacks(const struct ending *ending, int64_t end_ns)
+{
+    size_t count;
+    AUTO_FREE struct sighting *all = list_sightings(ending, &count);
     /* A pool's idle threads must not crowd out those that ran, or the first of a process. */
     json_t *list = json_array();
     AUTO_INTERN struct intern listed = { 0 };
@@ -162,8 +214,7 @@ json_t *ending_summarise(const struct ending *ending, const struct observations 
     int64_t number = (int64_t)ending->code - EXIT_SIGNAL_BASE;
     const char *name =
         number > 0 && number < (int64_t)ARRAY_LENGTH(signal_names) ? signal_names[number] : NULL;
-    int64_t end_ns = of->interval_count ? of->intervals[of->interval_count - 1].end_ns : 0;
     return json_pack("{si so ss? ss so}", "code", ending->code, "signal",
                      name ? json_integer(number) : json_null(), "signalName", name, "reason",
-                     reason_of(ending, of), "lastStacks", last_stacks(ending, end_ns));
+                     reason_of(ending, of), "lastStacks", last_stacks(ending, end_of(of)));
 }

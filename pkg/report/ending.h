@@ -15,5 +15,10 @@ void ending_free(struct ending *ending);
 void ending_describe(struct ending *ending, const json_t *exit);
 /* Takes the segment if it may need it. */
 void ending_keep(struct ending *ending, struct profile **segment);
+/* The same, whether or not the workload ended. */
+void ending_keep_any(struct ending *ending, struct profile **segment);
+/* The last stacks of one thread, and then of the others of its process and those below it. */
+json_t *ending_stacks_of(const struct ending *ending, const struct observations *observations,
+                         uint32_t pid, uint32_t tid);
 /* NULL unless the workload ended in the window. */
 json_t *ending_summarise(const struct ending *ending, const struct observations *observations);

@@ -38,6 +38,7 @@ void recording_free(struct recording *recording)
     json_decref(recording->versions);
     json_decref(recording->findings);
     ending_free(&recording->ending);
+    stretch_parts_free(recording->parts);
     tally_free(&recording->tally);
     tally_free(&recording->waits);
 }
@@ -149,6 +150,8 @@ json_t *recording_describe(struct recording *recording, int folder, const char *
     copy_flat(recording->options, json_at(context, "options"));
     copy_flat(recording->versions, json_at(context, "versions"));
     findings_merge(recording->findings, json_at(context, "findings"));
+    if (!recording->stretch.to_ms)
+        recording->stretch = stretch_spec_read(context);
     recording->said_partial |= json_true_at(context, "partial");
     ending_describe(&recording->ending, json_at(context, "exit"));
     recording->target_end_ms = json_time_at(context, "targetEndedAt");
@@ -175,20 +178,25 @@ static void add_info(struct segment_info *whole, const struct segment_info *info
         whole->sampler_memory_bytes = info->sampler_memory_bytes;
 }
 
-/* `number` is the one in the file's name; if `named` is false, it is set from the segment. */
-static int add_segment(struct recording *recording, struct buffer *bytes, bool named,
-                       uint32_t *number, struct error *err)
+static bool is_shown(struct recording *recording, const struct profile *segment,
+                     const struct segment_info *info)
 {
-    AUTO_PROFILE struct profile *profile = profile_new();
-    struct segment_info info;
-    if (segment_decode(buffer_text(bytes), bytes->size, &info, profile, err) < 0)
-        return -1;
-    buffer_free(bytes);
-    json_auto_t *findings = info.findings;
-    if (named && info.number != *number)
-        return error_invalid(err, "the file holds segment %u", info.number);
-    *number = info.number;
+    if (!recording->stretch.to_ms)
+        return true;
+    if (recording->wants_parts && !recording->parts)
+        recording->parts = stretch_parts_new();
+    if (recording->parts)
+        stretch_parts_add(recording->parts, &recording->stretch, segment, info);
+    return coverage_add(&recording->coverage, &recording->stretch, info);
+}
 
+/* It may exchange `*segment` for another, or for NULL. */
+static int add_decoded(struct recording *recording, struct profile **segment,
+                       struct segment_info info, struct error *err)
+{
+    struct profile *profile = *segment;
+    if (!is_shown(recording, profile, &info))
+        return 0;
     struct segment_info *whole = &recording->whole;
     if (whole->period && info.period &&
         (whole->weight == WEIGHT_BYTES) != (info.weight == WEIGHT_BYTES))
@@ -206,15 +214,32 @@ static int add_segment(struct recording *recording, struct buffer *bytes, bool n
     }
     if (recording->observations) {
         observations_add(recording->observations, profile, &info);
-        ending_keep(&recording->ending, &profile);
+        ending_keep(&recording->ending, segment);
     }
     whole->period = period;
     whole->start_ns = start_ns;
     add_info(whole, &info);
-    if (findings)
-        findings_merge(recording->findings, findings);
+    if (info.findings)
+        findings_merge(recording->findings, info.findings);
     recording->segments_read++;
     return 0;
+}
+
+/* `number` is the one in the file's name; if `named` is false, it is set from the segment. */
+static int add_segment(struct recording *recording, struct buffer *bytes, bool named,
+                       uint32_t *number, struct error *err)
+{
+    AUTO_PROFILE struct profile *profile = profile_new();
+    struct segment_info info;
+    if (segment_decode(buffer_text(bytes), bytes->size, &info, profile, err) < 0)
+        return -1;
+    buffer_free(bytes);
+    json_auto_t *findings = info.findings;
+    if (named && info.number != *number)
+        return error_invalid(err, "the file holds segment %u", info.number);
+    *number = info.number;
+    info.findings = findings;
+    return add_decoded(recording, &profile, info, err);
 }
 
 /* A segment, or a pack of them. */
@@ -295,10 +320,64 @@ static void read_pack(int folder, struct segment_range range, uint64_t from,
     struct error why, ignored;
     AUTO_CLOSE int fd = open_member(folder, name, &why);
     bool is_open = fd >= 0 && pack_open(fd, &pack, &why) == 0;
-    for (uint64_t number = from; number <= range.last; number++)
+    for (uint64_t number = from; number <= range.last && !recording->coverage.later_ms; number++)
         if ((!is_open || add_packed(recording, &pack, (uint32_t)number, &why) < 0) &&
             add_loose(recording, folder, (uint32_t)number, &ignored) < 0)
             note_damage(recording, (uint32_t)number, name, &why);
+}
+
+/* When its first segment ends; INT64_MAX if that is not known. */
+static int64_t peek_at(int folder, struct raw_file file)
+{
+    AUTO_FREE char *name =
+        file.is_pack ? pack_file_name(file.range) : segment_file_name(file.range.first);
+    AUTO(pack_close) struct pack pack = { 0 };
+    AUTO_BUFFER struct buffer bytes = { 0 };
+    struct segment_info info;
+    struct error ignored;
+    AUTO_CLOSE int fd = open_member(folder, name, &ignored);
+    if (fd < 0 ||
+        (file.is_pack ? pack_open(fd, &pack, &ignored) < 0 ||
+                            pack_read(&pack, file.range.first, &bytes, &ignored) < 0
+                      : file_read_fd(fd, SEGMENT_MAX_SIZE, &bytes, &ignored) < 0) ||
+        segment_decode(buffer_text(&bytes), bytes.size, &info, NULL, &ignored) < 0)
+        return INT64_MAX;
+    json_decref(info.findings);
+    return info.start_ns ? info.end_ns / MILLISECOND_NS : INT64_MAX;
+}
+
+/* The last file that is known to begin before what is needed, so that a day's are not all read. */
+static size_t first_needed(int folder, const struct raw_file *files, size_t count,
+                           const struct stretch_spec *stretch)
+{
+    size_t low = 0, high = stretch->to_ms ? count : 0;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(peek_at(folder, files[middle]) <= stretch_needed(stretch).from_ms ? &low : &high) =
+            middle;
+    }
+    /* Segments may lie beside the pack that has them and later ones. */
+    for (size_t i = low; i-- > 0;)
+        if (files[i].is_pack)
+            return files[i].range.last >= files[low].range.first ? i : low;
+    return low;
+}
+
+/* Its gaps are told by the clock, and its end is where it was cut. */
+static void close_stretch(struct recording *recording)
+{
+    recording->missing = (struct number_runs){ 0 };
+    if (recording->coverage.later_ms) {
+        recording->ending.is_known = false;
+        recording->target_end_ms = 0;
+    }
+    if (!recording->whole.end_reason[0] || recording->coverage.later_ms)
+        snprintf(recording->whole.end_reason, sizeof recording->whole.end_reason, "%s",
+                 recording->ending.is_known ? END_TARGET_EXITED : END_DURATION);
+    recording->has_last_segment = recording->coverage.has_end;
+    recording->coverage.has_end |= recording->ending.is_known;
+    if (recording->parts)
+        stretch_parts_finish(recording->parts);
 }
 
 static int read_folder(DIR *folder, struct recording *recording, struct error *err)
@@ -309,7 +388,8 @@ static int read_folder(DIR *folder, struct recording *recording, struct error *e
         return -1;
     json_decref(recording_describe(recording, dirfd(folder), REPORT_CONTEXT));
     uint64_t next = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = first_needed(dirfd(folder), files, count, &recording->stretch);
+         i < count && !recording->coverage.later_ms; i++) {
         struct segment_range range = files[i].range;
         if (range.last < next)
             continue;
@@ -321,7 +401,10 @@ static int read_folder(DIR *folder, struct recording *recording, struct error *e
             read_loose(dirfd(folder), range.first, recording);
         next = (uint64_t)range.last + 1;
     }
-    if (recording->segments_read > 0 || recording->has_context)
+    if (recording->stretch.to_ms)
+        close_stretch(recording);
+    if (recording->segments_read > 0 || recording->has_context || recording->coverage.earlier_ms ||
+        recording->coverage.later_ms)
         return 0;
     if (count > 0)
         return error_set(err, recording->first_damage.kind, "no segment can be read: %s",
@@ -358,4 +441,27 @@ int recording_read(const char *input, struct recording *recording, struct error 
     int result = read_folder(folder, recording, err);
     closedir(folder);
     return result < 0 ? error_wrap(err, "%s", path) : 0;
+}
+
+static int read_around(const char *input, int64_t time_ms, struct coverage *coverage,
+                       struct error *err)
+{
+    AUTO(recording_free) struct recording recording;
+    recording_init(&recording);
+    recording.stretch = stretch_spec_new(time_ms, time_ms + 1, NULL);
+    int result = recording_read(input, &recording, err);
+    *coverage = recording.coverage;
+    return result;
+}
+
+int recording_find_span(const char *input, struct time_range *span, struct error *err)
+{
+    struct coverage first, last;
+    if (read_around(input, 0, &first, err) < 0 ||
+        read_around(input, INT64_MAX / MILLISECOND_NS, &last, err) < 0)
+        return -1;
+    *span = (struct time_range){ first.later_ms, last.earlier_ms };
+    return span->from_ms && span->to_ms
+               ? 0
+               : error_set(err, ERROR_EMPTY, "%s has no segment that can be read", input);
 }

@@ -6,6 +6,7 @@
 #include "profile/segment.h"
 #include "report/cpu_check.h"
 #include "report/ending.h"
+#include "report/stretch/parts.h"
 #include "report/tally.h"
 
 /* Segment numbers, added in ascending order. Only the first runs of them are kept. */
@@ -44,6 +45,13 @@ struct recording {
     struct number_runs damaged;
     struct error first_damage;
 
+    /* From the context, unless the caller has set it. Only what it shows is added up. */
+    struct stretch_spec stretch;
+    struct coverage coverage;
+    bool has_last_segment; /* of the whole recording */
+    bool wants_parts;
+    struct stretch_parts *parts; /* if it is a stretch, and they are wanted */
+
     /* If set, this gets each segment in place of the tally. Failing marks it as damaged. */
     int (*divert)(void *context, struct profile *segment, const struct segment_info *info,
                   struct error *err);
@@ -54,6 +62,8 @@ void recording_init(struct recording *recording);
 void recording_free(struct recording *recording);
 /* `input` is as for report_convert. Fails if it is no capture, or nothing of it can be read. */
 int recording_read(const char *input, struct recording *recording, struct error *err);
+/* When it begins and ends, from its first and last segments alone. */
+int recording_find_span(const char *input, struct time_range *span, struct error *err);
 /* The raw folder within `input` if it has one, else `input`. */
 char *recording_raw_path(const char *input);
 /* Takes over what a file in the form of the context says, and returns all of the file. Returns NULL

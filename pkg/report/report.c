@@ -69,6 +69,7 @@ int report_convert(const char *input, const char *output_folder, struct error *e
     recording_init(&recording);
     observations_init(&observations);
     recording.observations = &observations;
+    recording.wants_parts = true;
     if (recording_read(input, &recording, err) < 0 || report_begin(output_folder, err) < 0)
         return -1;
     observations_finish(&observations);

@@ -6,6 +6,7 @@
 #include "profile/label.h"
 #include "report/files.h"
 #include "report/resources.h"
+#include "report/stretch/judge.h"
 #include "report/weight.h"
 
 #include <math.h>
@@ -223,7 +224,8 @@ json_t *summary_new(const struct recording *recording)
     const struct observations *observations = recording->observations;
     json_auto_t *exit = observations ? ending_summarise(&recording->ending, observations) : NULL;
     if (observations && recording->whole.weight != WEIGHT_BYTES)
-        json_object_update_new(to, causes_find(observations, exit));
+        json_object_update_new(
+            to, causes_find(recording->parts ? &recording->parts->judged : observations, exit));
     json_object_set(to, "findings", recording->findings);
     json_object_set_new(to, "partial", json_boolean(recording_is_partial(recording)));
     json_object_set_new(to, "endReason", text_or_null(recording->whole.end_reason));
@@ -249,9 +251,11 @@ json_t *summary_new(const struct recording *recording)
         json_object_set_new(to, "resources", resources_summarise(observations));
         resources_amend_findings(json_at(to, "resources"), recording->findings);
     }
-    json_object_set_new(to, "headline", headline(to));
     AUTO_FREE char *verdict = summary_verdict(to);
     json_object_set_new(to, "verdict", json_text(verdict));
+    if (recording->parts && recording->segments_read > 0)
+        stretch_summarise(&recording->stretch, recording->parts, recording->has_last_segment, to);
+    json_object_set_new(to, "headline", headline(to));
     return to;
 }
 

@@ -24,6 +24,7 @@ struct intake {
     const struct member *member;
     struct segment_reader reader;
     int64_t origin_ns;
+    const struct recording *own;
 };
 
 static uint32_t number_of(struct intern *table, size_t limit, const char *text)
@@ -141,7 +142,8 @@ static int take_segment(void *context, struct profile *segment, const struct seg
         return error_invalid(err, "its weights have another unit than its summary says");
     if (intake->reader.observations)
         observations_add(intake->reader.observations, segment, info);
-    if (has_samples)
+    if (has_samples &&
+        (!intake->own->parts || time_range_has(stretch_judged(&intake->own->stretch), info)))
         intake->reader.read(intake->reader.context, segment,
                             weight_amount(info->weight, info->period));
 
@@ -165,6 +167,8 @@ static int take_segment(void *context, struct profile *segment, const struct seg
 
 static int read_segments(struct intake *intake, struct recording *own, struct error *err)
 {
+    intake->own = own;
+    own->wants_parts = intake->reader.read_stretch != NULL;
     own->divert = take_segment;
     own->divert_context = intake;
     AUTO_FREE char *raw = xasprintf("%s/" REPORT_RAW_FOLDER, intake->member->folder);
@@ -207,13 +211,16 @@ bool pool_add(struct pool *pool, struct member *member, struct segment_reader re
     add_costs(&pool->recording, &own);
     if (reader.observations)
         observations_finish(reader.observations);
+    if (own.parts && reader.read_stretch)
+        reader.read_stretch(reader.context, &own);
     json_object_set_new(member->entry, "samples",
                         json_integer((json_int_t)(pool->recording.tally.samples - before)));
     if (own.missing.count > 0 || own.damaged.count > 0)
         json_object_set_new(member->entry, "partial", json_true());
     /* A segment that is not there was no idle time. */
     uint64_t segments = own.segments_read + own.missing.count + own.damaged.count;
-    *window_s = recording_seconds(&own) * own.segments_read / (double)segments;
+    *window_s = (recording_seconds(&own) - (double)own.coverage.gaps_ms / SECOND_MS) *
+                own.segments_read / (double)segments;
     return true;
 }
 

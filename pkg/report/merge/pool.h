@@ -25,6 +25,8 @@ struct segment_reader {
     void (*read)(void *context, const struct profile *segment, double amount);
     void *context;
     struct observations *observations; /* if set, it gets each segment, and is finished */
+    /* If set, and the member is a stretch, this gets that, and `read` only its judged part. */
+    void (*read_stretch)(void *context, const struct recording *own);
 };
 
 /* Adds the member's samples and shows each segment to the reader. Sets the length of its window.

@@ -8,6 +8,7 @@
 #include "report/formats.h"
 #include "report/merge/shared_causes.h"
 #include "report/merge/words.h"
+#include "report/stretch/judge.h"
 
 #include <math.h>
 
@@ -140,6 +141,24 @@ static void list_ranks(const struct ranks *ranks, const bool *is_slow, json_t *f
             json_textf("A head or a launcher, in no collective, is not compared: %s.", names));
 }
 
+static void judge_stretch(const struct pool *pool, const struct waits *waits, const char *waiting,
+                          json_t *fields)
+{
+    const struct ranks *earlier = &waits->before->ranks;
+    json_auto_t *before = json_pack("{s[]}", "causes");
+    json_t *causes = json_at(before, "causes");
+    AUTO_FREE bool *is_slow = xcalloc(earlier->count + 1, sizeof *is_slow);
+    const struct rank *straggler = stuck_ranks_judge(earlier, false, causes)
+                                       ? NULL
+                                       : straggler_find(earlier, waiting, is_slow, causes).rank;
+    shared_causes_add(pool, waits->before, straggler, causes);
+    causes_drop_repeats(causes);
+    stretch_judge(&waits->suspects, &waits->ranks, before, fields);
+    /* How the ranks compare says nothing of an incident that has been explained. */
+    if (waits->suspects.spec.is_incident)
+        json_array_clear(json_at(fields, "evidence"));
+}
+
 void ranks_merge(struct pool *pool, json_t *fields)
 {
     if (!pool->of_gpus && pool->recording.whole.weight == WEIGHT_BYTES) {
@@ -170,6 +189,8 @@ void ranks_merge(struct pool *pool, json_t *fields)
     causes_drop_repeats(causes);
     causes_sort(causes);
     set_verdict(&waits, waiting, is_explained, fields);
+    if (waits.before)
+        judge_stretch(pool, &waits, waiting, fields);
     list_ranks(ranks, is_slow, fields);
     if (is_blind && !straggler.rank && ranks->count > 0)
         json_array_append_new(

@@ -20,6 +20,10 @@ enum {
 struct survey {
     struct observations observations;
     struct sums seconds; /* by pid and function, as `struct costs` counts them */
+    struct pool *pool;
+    struct waits *waits;
+    const struct member *member;
+    bool is_stretch;
 };
 
 static void survey_free(struct survey *survey)
@@ -69,10 +73,10 @@ static struct function_shares *functions_of(struct waits *waits, const struct ra
 }
 
 /* With those of the processes that work for it. The slightest are left out. */
-static void keep_functions(struct waits *waits, const struct survey *survey, size_t first_rank,
-                           double window_s)
+static void keep_functions(const struct survey *survey, const struct observations *of,
+                           size_t first_rank, double window_s)
 {
-    const struct observations *of = &survey->observations;
+    struct waits *waits = survey->waits;
     struct ranks *ranks = &waits->ranks;
     AUTO_FREE double *totals = xcalloc(ranks->count - first_rank + 1, sizeof *totals);
     AUTO(sums_free) struct sums by_rank = { 0 };
@@ -98,36 +102,77 @@ static void keep_functions(struct waits *waits, const struct survey *survey, siz
         kept->list =
             array_reserve(kept->list, &kept->capacity, kept->count + 1, sizeof *kept->list);
         kept->list[kept->count++] =
-            (struct function_share){ ranks_adopt_function(ranks, &of->places, key.ids[1]),
+            (struct function_share){ ranks_adopt_function(ranks, &survey->observations.places,
+                                                          key.ids[1]),
                                      (float)(by_rank.values[id] / window_s) };
     }
 }
 
-static void measure_samples(struct pool *pool, struct waits *waits, struct member *member)
+static void waits_init(struct waits *waits, size_t member_count)
 {
-    AUTO(survey_free) struct survey survey = { 0 };
-    struct observations *observations = &survey.observations;
-    observations_init(observations);
-    double window_s = 0;
-    if (!pool_add(pool, member, (struct segment_reader){ survey_segment, &survey, observations },
-                  &window_s) ||
-        window_s < SHORTEST_WINDOW_S || observations->seconds < SHORTEST_WINDOW_S)
-        return;
-    struct rank_source source = member_source(pool->job, member);
-    size_t first_rank = waits->ranks.count;
-    waits->sees_waits |= observations->sees_waits;
-    if (observations->thread_count == 0) {
+    *waits = (struct waits){ .own_causes = json_array() };
+    ranks_init(&waits->ranks);
+    for (size_t i = 0; i < member_count; i++)
+        json_array_append_new(waits->own_causes, json_null());
+}
+
+static void add_ranks(struct waits *waits, const struct observations *of, struct rank_source source,
+                      const json_t *exit)
+{
+    waits->sees_waits |= of->sees_waits;
+    if (of->thread_count == 0) {
         ranks_append(&waits->ranks, source);
         return;
     }
-    ranks_add(&waits->ranks, observations, source, member->exit);
-    keep_functions(waits, &survey, first_rank, window_s);
-    for (size_t i = first_rank; i < waits->ranks.count; i++)
-        pool_add_lane(pool, member, observations, waits->ranks.list[i].pid,
-                      waits->ranks.list[i].tid);
-    json_t *own = causes_find(observations, member->exit);
+    ranks_add(&waits->ranks, of, source, exit);
+    json_t *own = causes_find(of, exit);
     json_object_del(json_at(own, "loop"), "threads");
     json_array_set_new(waits->own_causes, source.index, own);
+}
+
+static void judge_member(struct survey *survey, const struct observations *of, double window_s)
+{
+    struct ranks *ranks = &survey->waits->ranks;
+    if (window_s < SHORTEST_WINDOW_S || of->seconds < SHORTEST_WINDOW_S)
+        return;
+    size_t first_rank = ranks->count;
+    add_ranks(survey->waits, of, member_source(survey->pool->job, survey->member),
+              survey->member->exit);
+    if (of->thread_count == 0)
+        return;
+    keep_functions(survey, of, first_rank, window_s);
+    for (size_t i = first_rank; i < ranks->count; i++)
+        pool_add_lane(survey->pool, survey->member, &survey->observations, ranks->list[i].pid,
+                      ranks->list[i].tid);
+}
+
+static void survey_stretch(void *context, const struct recording *own)
+{
+    struct survey *survey = context;
+    struct waits *waits = survey->waits;
+    const struct job *job = survey->pool->job;
+    size_t first_rank = waits->ranks.count;
+    survey->is_stretch = true;
+    if (!waits->before) {
+        waits_init(waits->before = xcalloc(1, sizeof *waits->before), job->member_count);
+        waits->suspects.spec = own->stretch;
+    }
+    judge_member(survey, &own->parts->judged, own->parts->judged.seconds);
+    suspects_add(&waits->suspects, &waits->ranks, first_rank, own->parts, survey->member->exit,
+                 own->has_last_segment);
+    if (own->parts->before.seconds >= SHORTEST_WINDOW_S)
+        add_ranks(waits->before, &own->parts->before, member_source(job, survey->member), NULL);
+}
+
+static void measure_samples(struct pool *pool, struct waits *waits, struct member *member)
+{
+    AUTO(survey_free) struct survey survey = { .pool = pool, .waits = waits, .member = member };
+    observations_init(&survey.observations);
+    struct segment_reader reader = { survey_segment, &survey, &survey.observations,
+                                     survey_stretch };
+    double window_s = 0;
+    if (pool_add(pool, member, reader, &window_s) && !survey.is_stretch)
+        judge_member(&survey, &survey.observations, window_s);
 }
 
 static void measure_gpus(struct pool *pool, struct waits *waits, struct member *member)
@@ -164,14 +209,13 @@ static void measure_gpus(struct pool *pool, struct waits *waits, struct member *
 
 void waits_measure(struct pool *pool, struct waits *waits)
 {
-    *waits = (struct waits){ .own_causes = json_array() };
-    ranks_init(&waits->ranks);
-    for (size_t i = 0; i < pool->job->member_count; i++) {
-        json_array_append_new(waits->own_causes, json_null());
+    waits_init(waits, pool->job->member_count);
+    for (size_t i = 0; i < pool->job->member_count; i++)
         if (pool->job->members[i].folder)
             (pool->of_gpus ? measure_gpus : measure_samples)(pool, waits, &pool->job->members[i]);
-    }
     ranks_settle(&waits->ranks);
+    if (waits->before)
+        ranks_settle(&waits->before->ranks);
     if (waits->ranks.is_cut)
         findings_add(pool->recording.findings, "DetailReduced",
                      "Only the first %d ranks are compared.", RANKS_MAX);
@@ -232,4 +276,8 @@ void waits_free(struct waits *waits)
     costs_free(&waits->kernels);
     json_decref(waits->own_causes);
     ranks_free(&waits->ranks);
+    suspects_free(&waits->suspects);
+    if (waits->before)
+        waits_free(waits->before);
+    free(waits->before);
 }

@@ -4,6 +4,7 @@
 #include "causes/ranks.h"
 #include "report/merge/costs.h"
 #include "report/merge/pool.h"
+#include "report/stretch/suspects.h"
 
 struct function_share {
     uint32_t function; /* in the places of the ranks */
@@ -22,6 +23,10 @@ struct waits {
     struct costs kernels; /* on the BASELINE side: the shares of all GPUs, added up */
     json_t *own_causes;   /* by member: the fields that its own report has for causes, or null */
     bool sees_waits;
+
+    /* Of a stretch. All above is of its judged part then. */
+    struct suspects suspects;
+    struct waits *before;
 };
 
 /* Adds every member to the pool, reading each once. */
