@@ -257,10 +257,15 @@ spec:
                     memoryBytes: {type: integer, format: int64}
                     diskBytes: {type: integer, format: int64}
                 podUID: {type: string}
+                incidents:
+                  description: For each of a watch's alarms that has been dealt with, the incident that it belongs to.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 target:
                   type: object
                   properties:
                     workload: {type: string}
+                    workloadUID: {type: string}
                     owners:
                       description: The pod's owner, that one's, and so on.
                       type: array

@@ -227,6 +227,12 @@ serviceMonitor:
   enabled: false
   labels: {}
 
+# An alert for each kind of incident, also for the Prometheus operator.
+prometheusRule:
+  enabled: false
+  labels: {}
+  severity: {hang: critical, crash: critical, slowdown: warning, memory: warning}
+
 crds:
   # They are upgraded with the chart, and kept on uninstall.
   install: true

@@ -71,12 +71,15 @@ int owners_describe_target(struct kube *kube, const json_t *pod, struct status *
     const struct workload_kind *kind = workload_of_rank(pod, &name);
     AUTO_WORKLOAD struct workload workload = { 0 };
     json_auto_t *owners = json_array();
+    const char *uid = NULL;
     json_auto_t *reference = json_incref((json_t *)object_controller(pod));
     while (reference && json_array_size(owners) < MAX_OWNERS) {
         json_array_append_new(owners, json_pack("{sO* sO* sO*}", "apiVersion",
                                                 json_at(reference, "apiVersion"), "kind",
                                                 json_at(reference, "kind"), "name",
                                                 json_at(reference, "name")));
+        if (text_equal(json_text_at(reference, "name"), target->workload))
+            uid = status_text(status, json_text_at(reference, "uid"));
         json_auto_t *owner = NULL;
         if (read_owner(kube, json_text_at(pod, "metadata", "namespace"), reference, &owner, err) <
             0)
@@ -87,6 +90,7 @@ int owners_describe_target(struct kube *kube, const json_t *pod, struct status *
         reference = json_incref((json_t *)object_controller(owner));
     }
     target->owners = status_json(status, TAKE(owners));
+    target->workload_uid = uid;
 
     if (!workload.kind || place_rank_variable(pod_container_spec(pod, target->container)) >= 0)
         return 0;

@@ -112,6 +112,7 @@ const struct field status_fields[] = {
     { STATUS(conversion.disk_bytes, INT, "conversion", "diskBytes") },
 
     { STATUS(target.workload, TEXT, "target", "workload") },
+    { STATUS(target.workload_uid, TEXT, "target", "workloadUID"), OF_CAPTURE },
     { STATUS(target.owners, ARRAY, "target", "owners"), OF_CAPTURE },
     { STATUS(target.container, TEXT, "target", "container"), OF_CAPTURE },
     { STATUS(target.image, TEXT, "target", "image"), OF_CAPTURE },
@@ -175,6 +176,7 @@ const struct field status_fields[] = {
     { STATUS(blocked_ms, TIME, "blockedAt"), OF_CAPTURE },
     { STATUS(agent_gone_ms, TIME, "agentGoneAt"), OF_CAPTURE },
     { STATUS(push_pending, BOOL, "pushPending"), OF_CAPTURE },
+    { STATUS(incidents, ARRAY, "incidents"), OF_CAPTURE },
 
     { STATUS(members, ARRAY, "members"), OF_SET, .items = member_fields },
     { STATUS(members_created, BOOL, "membersCreated"), OF_SET },

@@ -61,6 +61,7 @@ struct status_headline {
 /* A set has only the workload. */
 struct status_target {
     const char *workload;
+    const char *workload_uid;
     json_t *owners;
     const char *container;
     const char *image;
@@ -171,6 +172,7 @@ struct status {
     int64_t blocked_ms;
     int64_t agent_gone_ms;
     bool push_pending;
+    json_t *incidents; /* a watch's; see controller/incident/incident.h */
 
     /* Only a set's. */
     json_t *members; /* of struct set_member */

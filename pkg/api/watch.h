@@ -10,6 +10,8 @@
 #define LABEL_WATCH ANNOTATION_PREFIX "watch"
 /* On the Capture or set that an incident made: its kind. */
 #define LABEL_INCIDENT ANNOTATION_PREFIX "incident"
+/* On the same: its first alarm, as JSON, with the "pod". */
+#define ANNOTATION_ALARM ANNOTATION_PREFIX "alarm"
 
 struct watch_options {
     bool is_on;

@@ -36,6 +36,7 @@ struct controller {
     struct readers *readers;
     struct budgets *budgets;
     struct metrics *metrics;
+    struct job_index *jobs;
     struct conversion_settings conversion_settings;
     struct conversion_queue *conversion_queue;
     struct raw_cache *raw_cache;
@@ -50,7 +51,7 @@ struct controller {
     struct http_server *agent_server;
     struct http_server *reports_server;
 
-    /* The keys of all but the last two are NAMESPACE/NAME. */
+    /* The keys of all but the last three are NAMESPACE/NAME. */
     struct work_queue *pods;
     struct work_queue *captures;
     struct work_queue *sets;
@@ -58,6 +59,7 @@ struct controller {
     struct work_queue *conversions;
     struct work_queue *merges;
     struct work_queue *pushes;
+    struct work_queue *incidents;
     struct work_queue *pruning;
     struct work_queue *maintenance;
     struct queue_gate *gates;
@@ -68,6 +70,7 @@ int pod_reconcile(void *context, const char *key, struct error *err);
 int capture_reconcile(void *context, const char *key, struct error *err);
 int set_reconcile(void *context, const char *key, struct error *err);
 int schedule_reconcile(void *context, const char *key, struct error *err);
+int incident_reconcile(void *context, const char *key, struct error *err);
 int merge_run(void *context, const char *key, struct error *err);
 int prune_run(void *context, const char *key, struct error *err);
 int conversion_run(void *context, const char *key, struct error *err);

@@ -1,6 +1,7 @@
 #include "controller/controller.h"
 
 #include "collector/spool.h"
+#include "controller/incident/index.h"
 #include "controller/queues.h"
 
 #include <string.h>
@@ -37,6 +38,7 @@ static void serve_metrics(struct http_exchange *exchange, void *context)
     AUTO_BUFFER struct buffer text = { 0 };
     metrics_print(controller->metrics, &text);
     queues_print_metrics(controller, &text);
+    job_index_print_metrics(controller->jobs, &text);
     json_auto_t *holders = budgets_holders(controller->budgets);
     print_gauge(&text, "podprof_leader", "1 on the replica that reconciles.",
                 atomic_load(&controller->role) == ROLE_LEADER);

@@ -2,6 +2,7 @@
 
 #include "api/capture_set.h"
 #include "api/status.h"
+#include "api/watch.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "diagnose/finding.h"
@@ -117,7 +118,7 @@ static void note_capture(struct metrics *metrics, const json_t *capture)
 
 void metrics_note_phase(struct metrics *metrics, const json_t *object)
 {
-    if (!capture_has_ended(object))
+    if (!capture_has_ended(object) || capture_is_watch(object))
         return;
     bool is_set = text_equal(json_text_at(object, "kind"), SET_KIND);
     const char *outcome = status_of(object).partial ? "partial" : "succeeded";
@@ -137,6 +138,17 @@ atomic_uint_fast64_t *metrics_received_bytes(struct metrics *metrics)
 void metrics_print_heading(struct buffer *out, const char *name, const char *type, const char *help)
 {
     buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+void metrics_print_label_value(struct buffer *out, const char *value)
+{
+    buffer_append_text(out, "\"");
+    for (const char *at = value; *at; at++) {
+        if (*at == '"' || *at == '\\' || *at == '\n')
+            buffer_append_text(out, "\\");
+        buffer_append(out, *at == '\n' ? "n" : at, 1);
+    }
+    buffer_append_text(out, "\"");
 }
 
 static void print_histogram(struct buffer *out, const struct latency_row *row,

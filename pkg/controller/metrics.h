@@ -20,3 +20,5 @@ void metrics_print(struct metrics *metrics, struct buffer *out);
 /* The two lines that come before a metric's samples. */
 void metrics_print_heading(struct buffer *out, const char *name, const char *type,
                            const char *help);
+/* In quotes, and escaped. */
+void metrics_print_label_value(struct buffer *out, const char *value);

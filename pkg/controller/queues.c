@@ -18,6 +18,7 @@ static const struct queue_row {
     { "captures", offsetof(struct controller, captures), 4, capture_reconcile },
     { "sets", offsetof(struct controller, sets), 2, set_reconcile },
     { "schedules", offsetof(struct controller, schedules), 1, schedule_reconcile },
+    { "incidents", offsetof(struct controller, incidents), 2, incident_reconcile },
     { "conversions", offsetof(struct controller, conversions), CONVERSION_THREADS, conversion_run },
     { "merges", offsetof(struct controller, merges), CONVERSION_THREADS, merge_run },
     { "pushes", offsetof(struct controller, pushes), 1, pyroscope_push },

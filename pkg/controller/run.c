@@ -10,6 +10,7 @@
 #include "controller/conversion/container.h"
 #include "controller/conversion/pyroscope.h"
 #include "controller/election.h"
+#include "controller/incident/index.h"
 #include "controller/maintenance.h"
 #include "controller/queues.h"
 #include "controller/reports/move.h"
@@ -226,6 +227,7 @@ static void take_role(struct lifetime *life, bool leads)
     watches_stop(&life->watches);
     atomic_store(&controller->role, leads ? ROLE_CATCHING_UP : ROLE_FOLLOWER);
     budgets_forget_all(controller->budgets);
+    job_index_forget_all(controller->jobs);
     conversion_queue_forget(controller->conversion_queue);
     watches_start(&life->watches, controller, leads);
     log_info(leads ? "leading" : "following");
@@ -322,6 +324,7 @@ static void shut_down(struct lifetime *life)
     conversion_queue_free(controller->conversion_queue);
     queues_free(controller);
     metrics_free(controller->metrics);
+    job_index_free(controller->jobs);
     kube_free(life->election.kube);
     identity_free(&controller->identity);
     capture_cache_free(controller->cache);
@@ -349,6 +352,7 @@ int controller_run(const struct controller_config *config, const char *kubeconfi
     controller->webhook = webhook_new();
     controller->budgets = budgets_new(config->budgets);
     controller->metrics = metrics_new();
+    controller->jobs = job_index_new();
     queues_start(controller);
 
     int result =

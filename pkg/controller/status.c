@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "controller/controller.h"
 #include "controller/events.h"
+#include "controller/incident/news.h"
 #include "diagnose/finding.h"
 #include "profile/segment.h"
 
@@ -249,5 +250,6 @@ int status_hold(struct kube *kube, json_t **object, struct error *err)
 int status_finish(struct kube *kube, json_t *object, const json_t *pod, struct error *err)
 {
     json_auto_t *latest = json_incref(object);
+    incident_tell_report(kube, object);
     return announce(kube, object, pod, err) < 0 ? -1 : set_finalizer(kube, &latest, false, err);
 }

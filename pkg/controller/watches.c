@@ -5,6 +5,7 @@
 #include "api/capture_set.h"
 #include "api/resources.h"
 #include "collector/spool.h"
+#include "controller/incident/index.h"
 
 /* Members change in bursts, and each look at a set lists them all. */
 #define SET_CALM_MS 100
@@ -53,6 +54,7 @@ static void note_capture(void *context, json_t *capture, bool deleted)
 {
     struct controller *controller = context;
     post_capture(controller, capture, deleted);
+    job_index_put(controller->jobs, capture, deleted, controller->incidents);
     AUTO_FREE char *key = resource_key(capture);
     struct status status = status_of(capture);
     json_auto_t *place = budget_place(capture, &status);
@@ -88,7 +90,9 @@ static void note_schedule(void *context, json_t *schedule, bool deleted)
 
 static void begin_capture_list(void *context)
 {
-    capture_cache_begin_list(((struct controller *)context)->cache);
+    struct controller *controller = context;
+    capture_cache_begin_list(controller->cache);
+    job_index_begin_list(controller->jobs);
 }
 
 static void fail_capture_list(void *context, const struct error *err)
@@ -102,6 +106,7 @@ static void end_capture_list(void *context)
     struct controller *controller = context;
     atomic_store(&controller->lacks_crds, false);
     capture_cache_end_list(controller->cache);
+    job_index_end_list(controller->jobs, controller->incidents);
     /* One that was deleted while the watch was down must give its place back. */
     json_auto_t *holders = budgets_holders(controller->budgets);
     size_t index;

@@ -81,10 +81,15 @@ spec:
               properties:
                 {{- include "podprof.outcomeSchema" . | nindent 16 }}
                 podUID: {type: string}
+                incidents:
+                  description: For each of a watch's alarms that has been dealt with, the incident that it belongs to.
+                  type: array
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 target:
                   type: object
                   properties:
                     workload: {type: string}
+                    workloadUID: {type: string}
                     owners:
                       description: The pod's owner, that one's, and so on.
                       type: array

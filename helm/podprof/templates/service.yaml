@@ -22,5 +22,6 @@ spec:
     matchLabels:
       {{- include "podprof.selector" . | nindent 6 }}
   endpoints:
-    - {port: metrics, path: /metrics}
+    # A series about a workload has that one's namespace.
+    - {port: metrics, path: /metrics, honorLabels: true}
 {{- end }}
