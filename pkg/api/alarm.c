@@ -19,6 +19,7 @@ _Static_assert(ARRAY_LENGTH(kind_names) == ALARM_KIND_COUNT, "each kind has a na
 struct stored_alarm {
     const char *kind, *rank, *message;
     int64_t since_ms, at_ms, recovered_ms, pid;
+    bool waits_for_ranks;
 };
 
 #define STORED(...) FIELD(struct stored_alarm, __VA_ARGS__)
@@ -88,6 +89,7 @@ json_t *alarm_to_json(const struct alarm *alarm)
         .at_ms = alarm->at_ms,
         .recovered_ms = alarm->recovered_ms,
         .pid = alarm->pid,
+        .waits_for_ranks = alarm->waits_for_ranks,
     };
     json_t *object = json_object();
     fields_write(stored_fields, 0, &stored, object);
@@ -101,8 +103,9 @@ bool alarm_from_json(const json_t *object, struct alarm *alarm)
     fields_read(stored_fields, 0, &stored, object);
     if (!alarm_kind_find(stored.kind, &kind) || !stored.at_ms)
         return false;
-    *alarm = (struct alarm){ kind, stored.since_ms ?: stored.at_ms, stored.at_ms,
-                             stored.recovered_ms, stored.pid };
+    *alarm = (struct alarm){ kind,         stored.since_ms ?: stored.at_ms,
+                             stored.at_ms, stored.recovered_ms,
+                             stored.pid,   .waits_for_ranks = stored.waits_for_ranks };
     snprintf(alarm->rank, sizeof alarm->rank, "%s", stored.rank ?: "");
     snprintf(alarm->message, sizeof alarm->message, "%s", stored.message ?: "");
     return true;

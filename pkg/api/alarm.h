@@ -27,6 +27,8 @@ struct alarm {
     int64_t pid;          /* 0 if it is about no one process */
     char rank[32];        /* that process's, or "" */
     char message[512];    /* for people */
+    /* All that this watch sees is a wait for other ranks, which may be at work elsewhere. */
+    bool waits_for_ranks;
 };
 
 const char *alarm_kind_name(enum alarm_kind kind);
@@ -37,7 +39,7 @@ int alarm_kinds_parse(const char *text, unsigned *kinds, struct error *err);
 /* The shortest text that parses to them. The caller frees it. */
 char *alarm_kinds_format(unsigned kinds);
 
-/* {kind, since, at, recoveredAt, pid, rank, message}, without what is 0 or empty. */
+/* {kind, since, at, recoveredAt, pid, rank, message, waitsForRanks}, without what is empty. */
 json_t *alarm_to_json(const struct alarm *alarm);
 /* False for an unknown kind, or a missing `at`. Long texts are cut. */
 bool alarm_from_json(const json_t *object, struct alarm *alarm);
