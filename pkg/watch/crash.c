@@ -1,0 +1,77 @@
+#include "watch/crash.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "profile/exit.h"
+
+#include <signal.h>
+#include <string.h>
+
+/* Most jobs end soon after a kill, and then there is an exit code to tell. */
+#define KILL_PATIENCE_NS (10 * SECOND_NS)
+/* What ends within this time is one crash. */
+#define CRASH_NS (60 * SECOND_NS)
+#define KILL_DELAY_NS (4 * SECOND_NS)
+
+/* The largest process that ended about then. */
+static const struct job_process *find_victim(const struct job *job, int64_t killed_ns)
+{
+    const struct job_process *victim = NULL;
+    for (const struct job_process *each = job->processes;
+         each < job->processes + job->process_count; each++)
+        if (llabs(each->last_ns - killed_ns) <= KILL_DELAY_NS &&
+            (!victim || each->anonymous_bytes > victim->anonymous_bytes))
+            victim = each;
+    return victim;
+}
+
+/* A rank's workers have its rank too, and come and go. */
+static const struct job_process *find_first_failed_rank(const struct job *job)
+{
+    const struct job_process *first = NULL;
+    size_t count = 0;
+    for (const struct job_process *each = job->processes;
+         each < job->processes + job->process_count; each++) {
+        const struct job_process *parent = job_find_process(job, each->parent_pid);
+        if (!*each->rank || job->end_ns - each->last_ns > CRASH_NS ||
+            (parent && strcmp(parent->rank, each->rank) == 0))
+            continue;
+        count++;
+        first = !first || each->last_ns < first->last_ns ? each : first;
+    }
+    return count > 1 ? first : NULL;
+}
+
+enum verdict crash_judge(struct crash_rule *rule, const struct job *job, struct alarm *alarm)
+{
+    if (job->readings[METRIC_OOM_KILLS] > 0 && job->end_ns - rule->killed_ns > CRASH_NS)
+        *rule = (struct crash_rule){ job->end_ns };
+    if (!rule->killed_ns || job->end_ns - rule->killed_ns < KILL_PATIENCE_NS ||
+        TAKE_VALUE(rule->has_raised, true))
+        return VERDICT_NO_CHANGE;
+    const struct job_process *victim = find_victim(job, rule->killed_ns);
+    return verdict_raise(alarm, rule->killed_ns, victim,
+                         "%s was killed for lack of memory, and the rest of the job runs on.",
+                         victim ? job_process_text(victim).text : "a process");
+}
+
+enum verdict crash_judge_exit(const struct crash_rule *rule, const struct job *job, int exit_code,
+                              struct alarm *alarm)
+{
+    bool was_killed = rule->killed_ns && job->end_ns - rule->killed_ns <= CRASH_NS;
+    if (was_killed && rule->has_raised)
+        return VERDICT_NO_CHANGE;
+    const struct job_process *first =
+        was_killed ? find_victim(job, rule->killed_ns) : find_first_failed_rank(job);
+    AUTO_BUFFER struct buffer text = { 0 };
+    int signal = exit_code - EXIT_SIGNAL_BASE;
+    if (signal > 0 && signal < SIGRTMIN && sigabbrev_np(signal))
+        buffer_printf(&text, "The job ended with SIG%s", sigabbrev_np(signal));
+    else
+        buffer_printf(&text, "The job ended with code %d", exit_code);
+    if (first)
+        buffer_printf(
+            &text, was_killed ? ", after %s was killed for lack of memory" : ", and %s ended first",
+            job_process_text(first).text);
+    return verdict_raise(alarm, first ? first->last_ns : job->end_ns, first, "%s.", text.data);
+}
