@@ -350,6 +350,7 @@ spec:
                       type: array
                       items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                     cannotWatch: {type: boolean, description: The agent is of a release that has no watches.}
+                    heardBy: {type: string, description: "The controller that a watch's agent sends to, while it does."}
                 exit:
                   description: How the container ended, if it did in the window.
                   type: object

@@ -164,6 +164,11 @@ data:
         "move": "auto",
         "url": "file:///var/lib/podprof/reports"
       },
+      "watchBudgets": {
+        "cluster": 2048,
+        "namespace": 1024,
+        "node": 32
+      },
       "workFolder": "/work"
     }
 ---
@@ -226,6 +231,7 @@ rules:
 ---
 # Source: podprof/templates/rbac-workloads.yaml
 # The owners of pods: how many pods a CaptureSet should wait for, their ranks, and a report's owners.
+# list and watch: podprof.dev/watch on an owner.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -235,14 +241,14 @@ metadata:
     app.kubernetes.io/instance: "podprof"
     app.kubernetes.io/version: "0.1.0"
 rules:
-  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
-  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [get]}
-  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
-  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, mpijobs, jaxjobs, xgboostjobs], verbs: [get]}
-  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [get]}
-  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get]}
-  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [get, list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, mpijobs, jaxjobs, xgboostjobs], verbs: [get, list, watch]}
+  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [get, list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get, list, watch]}
 ---
 # Source: podprof/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -502,7 +508,7 @@ spec:
         # The clouds' webhooks would give every container a token.
         eks.amazonaws.com/skip-containers: converter
         azure.workload.identity/skip-containers: converter
-        checksum/config: 61645a450760068878f1aa2aee473eaac6891e034d985a593a17911570852487
+        checksum/config: d1289dd404ae5cbd96a9c27af644afbd95adc92d6113390846311fd43dc93637
         kubectl.kubernetes.io/default-container: controller
     spec:
       serviceAccountName: podprof
@@ -653,7 +659,7 @@ webhooks:
           object.?spec.?xgbReplicaSpecs.orValue({}).map(role, object.spec.xgbReplicaSpecs[role].?template.orValue({}))
           ).exists(part,
           part.?metadata.?annotations.orValue({}).exists(key, key.matches('(?i)^podprof([./]|$)')) ||
-          'podprof.dev/profile' in part.?metadata.?labels.orValue({})) ||
+          ['podprof.dev/profile', 'podprof.dev/watch'].exists(key, key in part.?metadata.?labels.orValue({}))) ||
           object.?spec.?runtimePatches.orValue([]).exists(patch,
           patch.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.orValue([]).exists(job,
           job.?template.?spec.?template.?metadata.?annotations.orValue({}).exists(key, key.matches('(?i)^podprof([./]|$)'))))
@@ -667,7 +673,7 @@ webhooks:
           request.operation == 'CREATE' || request.kind.kind != 'Pod' ||
           !has(oldObject.metadata.annotations) ||
           oldObject.metadata.annotations != object.metadata.?annotations.orValue({}) ||
-          'podprof.dev/profile' in object.metadata.?labels.orValue({})
+          ['podprof.dev/profile', 'podprof.dev/watch'].exists(key, key in object.metadata.?labels.orValue({}))
       - name: not-by-us
         expression: >-
           request.userInfo.username != 'system:serviceaccount:podprof:podprof'

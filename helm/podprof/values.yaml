@@ -136,6 +136,12 @@ budgets:
   namespace: 256
   node: 16
 
+# How many containers may be watched at once. One more waits. Watches take nothing from the budgets above.
+watchBudgets:
+  cluster: 2048
+  namespace: 1024
+  node: 32
+
 # Durations such as 30d. Empty is for ever.
 retention:
   # Of the ended Captures and CaptureSets that podprof itself made. Their reports stay.

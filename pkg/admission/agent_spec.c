@@ -81,7 +81,7 @@ json_t *agent_spec_sidecar(const json_t *pod, const struct options *options, jso
     /* A volume that reaches its limit gets the pod evicted, so the agent stays well below it. */
     json_t *container = common_container(AGENT_SIDECAR_NAME, mesh_exempt_user(pod) ?: facts->user,
                                          settings->volume_bytes / 4 * 3, resources, settings);
-    if (!options_await_trigger(options))
+    if (options->profiler != PROFILER_NONE && !options_await_trigger(options))
         add_variable(container, AGENT_ENV_ORDER, agent_spec_order_variable(options));
     if (namespace_is_listed(settings->paranoid_namespaces, facts->name))
         add_variable(container, AGENT_ENV_AWAITS_NODE, json_string("true"));

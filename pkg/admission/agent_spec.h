@@ -5,7 +5,8 @@
 #include "admission/volumes.h"
 #include "api/status.h"
 
-/* These two have no capability until agent_spec_grant. */
+/* These two have no capability until agent_spec_grant. A sidecar that is only for a watch has no
+ * profiler, and gets no first order. */
 json_t *agent_spec_sidecar(const json_t *pod, const struct options *options, json_t *resources,
                            const struct namespace_facts *facts,
                            const struct agent_settings *settings);

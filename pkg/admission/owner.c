@@ -1,8 +1,11 @@
 #include "admission/owner.h"
 
 #include "api/annotations.h"
+#include "api/watch_request.h"
 #include "api/workload.h"
 #include "base/text.h"
+
+#include <sys/param.h>
 
 #define MAX_PROBLEMS 10
 /* Later ones are checked only in their pods, as each may hold a pattern to compile. */
@@ -46,6 +49,25 @@ static void check_templates(const struct pod_groups *groups, json_t *problems)
     else if (narrowed && !selected && narrowed->shown.first == INDEX_OUTSIDE)
         add_once(problems, json_string(ANNOTATION_PREFIX "pods selects no pod; a launcher has no "
                                                          "index"));
+}
+
+/* With what the templates inherit from the owner. An owner whose templates are elsewhere has only
+ * its own values checked. */
+static void check_watches(const json_t *owner, const char *kind_name,
+                          const struct pod_groups *groups, json_t *problems)
+{
+    json_auto_t *owners = json_array();
+    const json_t *parts[] = { json_at(owner, "spec", "jobTemplate"), owner };
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        json_array_append_new(owners, json_pack("{ss ss so*}", "kind", kind_name, "name",
+                                                json_text_at(owner, "metadata", "name") ?: "",
+                                                "annotations", watch_annotations_of(parts[i])));
+    for (size_t i = 0; i < MAX(groups->count, 1) && i < MAX_TEMPLATES; i++) {
+        const json_t *template = groups->count ? groups->items[i].template : NULL;
+        AUTO_WATCH_REQUEST struct watch_request request = watch_template_read(template, owners);
+        for (size_t j = 0; j < json_array_size(request.problems); j++)
+            add_once(problems, json_incref(json_array_get(request.problems, j)));
+    }
 }
 
 /* Some tools copy a template's annotations to its owner, and Kubernetes gives a Job its labels. */
@@ -95,5 +117,6 @@ json_t *owner_problems(const json_t *owner, const char *kind_name)
     for (size_t i = 0; i < json_array_size(jobs) && i < MAX_TEMPLATES; i++)
         check_misplaced(&right, json_at(json_array_get(jobs, i), "template"), "Job's template");
     check_templates(&groups, problems);
+    check_watches(owner, kind_name, &groups, problems);
     return problems;
 }

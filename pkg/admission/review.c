@@ -13,6 +13,7 @@
 #include "api/launcher.h"
 #include "api/pod.h"
 #include "api/protocol.h"
+#include "api/watch_request.h"
 #include "base/digest.h"
 #include "base/text.h"
 
@@ -32,6 +33,12 @@ struct pod_review {
 static bool needs_launcher(const struct pod_review *review)
 {
     return !profiler_describe(review->options->profiler)->attaches;
+}
+
+/* The annotation that a warning is about. */
+static const char *asking_key(const struct pod_review *review)
+{
+    return review->options->profiler == PROFILER_NONE ? ANNOTATION_WATCH : ANNOTATION_PROFILE;
 }
 
 /* The API server drops a warning that holds a control character. */
@@ -113,15 +120,16 @@ static void add_sidecars(const struct pod_review *review, json_t *containers, js
     /* Nobody tries a bare pod again, and a refusal of it will not say whose the container is. */
     if (!object_controller(review->pod))
         warn(review->verdict,
-             json_textf(ANNOTATION_PROFILE ": added the sidecar " AGENT_SIDECAR_NAME
-                                           ". If the pod is refused for it, %s",
+             json_textf("%s: added the sidecar " AGENT_SIDECAR_NAME
+                        ". If the pod is refused for it, %s",
+                        asking_key(review),
                         needs_launcher(review) ? "remove this annotation"
                                                : "set " ANNOTATION_PREFIX "inject: ephemeral"));
 }
 
 static void warn_of_no_sidecar(const struct pod_review *review, const char *reason)
 {
-    warn(review->verdict, json_textf(ANNOTATION_PROFILE ": no sidecar, as %s. %s", reason,
+    warn(review->verdict, json_textf("%s: no sidecar, as %s. %s", asking_key(review), reason,
                                      needs_launcher(review) ? "The pod runs unprofiled"
                                                             : "The pod's start may be missed"));
 }
@@ -173,13 +181,13 @@ static void warn_of_problems(struct admission_verdict *verdict, const json_t *pr
         warn(verdict, json_incref(problem));
 }
 
-static void warn_of_refusals(struct admission_verdict *verdict, const json_t *refusals)
+static void warn_of_refusals(const struct pod_review *review, const json_t *refusals)
 {
     size_t index;
     json_t *item;
     json_array_foreach(refusals, index, item)
-        warn(verdict, json_textf(ANNOTATION_PROFILE ": %s. The pod runs unprofiled",
-                                 json_text_at(item, "message")));
+        warn(review->verdict, json_textf("%s: %s. The pod runs unprofiled", asking_key(review),
+                                         json_text_at(item, "message")));
 }
 
 static void review_launched_pod(const struct pod_review *review, bool created)
@@ -195,7 +203,7 @@ static void review_launched_pod(const struct pod_review *review, bool created)
     }
     json_auto_t *refusals = json_array();
     if (injector_refuses(review->pod, review->options, review->facts, review->settings, refusals)) {
-        warn_of_refusals(verdict, refusals);
+        warn_of_refusals(review, refusals);
         return;
     }
     const struct injector *injector = injectors[profiler->id];
@@ -218,36 +226,44 @@ static void review_pod(const json_t *pod, bool created, const struct namespace_f
                        const struct agent_settings *settings, struct admission_verdict *verdict)
 {
     AUTO_REQUEST struct pod_request request = pod_request_read(pod);
-    const struct pod_review review = { pod, &request.options, facts, settings, verdict };
+    AUTO_WATCH_REQUEST struct watch_request watch = watch_request_read(pod, NULL);
+    bool is_profiled = !request.invalid && request.options.profiler != PROFILER_NONE;
+    bool is_watched = !watch.invalid && watch.watch.is_on;
+    const struct options *options = is_profiled ? &request.options : &watch.options;
+    const struct pod_review review = { pod, options, facts, settings, verdict };
     warn_of_problems(verdict, request.problems);
+    warn_of_problems(verdict, watch.problems);
     if (created && agent_sidecar_present(pod)) {
         mend_sidecars(verdict->patch, pod);
         return;
     }
-    if (request.invalid || request.options.profiler == PROFILER_NONE)
+    if (!is_profiled && !is_watched)
         return;
     if (facts->creation.lacks_crds) {
-        warn(verdict, json_string(ANNOTATION_PROFILE ": podprof's CRDs are not installed; upgrade "
-                                                     "its chart. The pod runs unprofiled"));
+        warn(verdict,
+             json_textf(
+                 "%s: podprof's CRDs are not installed; upgrade its chart. The pod runs unprofiled",
+                 asking_key(&review)));
         return;
     }
     if (needs_launcher(&review)) {
         /* Whoever applies a bare pod again still wants the trace, and has been told the way out. */
         struct namespace_facts own = *facts;
         own.creation.refusals = object_controller(pod) ? own.creation.refusals : 0;
-        review_launched_pod(&(struct pod_review){ pod, &request.options, &own, settings, verdict },
-                            created);
+        review_launched_pod(&(struct pod_review){ pod, options, &own, settings, verdict }, created);
         return;
     }
 
     json_auto_t *refusals = json_array();
     if (policy_refuses(pod, facts, settings, refusals)) {
-        warn_of_refusals(verdict, refusals);
+        warn_of_refusals(&review, refusals);
         return;
     }
-    if (!created || !policy_prefers_sidecar(pod, &request.options))
+    /* Only a sidecar outlives its target, so a watch wants one in a pod of any kind. */
+    if (!created ||
+        (is_watched ? options->inject == INJECT_EPHEMERAL : !policy_prefers_sidecar(pod, options)))
         return;
-    const char *obstacle = policy_sidecar_obstacle(pod, &request.options, facts);
+    const char *obstacle = policy_sidecar_obstacle(pod, options, facts);
     if (obstacle)
         warn_of_no_sidecar(&review, obstacle);
     else

@@ -48,7 +48,8 @@ const char *agent_latest_ephemeral(const json_t *pod, const char *container)
     json_t *agent;
     json_array_foreach(json_at(pod, "spec", "ephemeralContainers"), index, agent) {
         const char *name = json_text_at(agent, "name");
-        if (is_agent(agent) &&
+        /* By its number, as a patch puts a new container first in the list. */
+        if (is_agent(agent) && (!latest || strverscmp(name, latest) > 0) &&
             text_equal(json_text_at(agent, "targetContainerName") ?: "", container) &&
             !json_at(pod_container_status(pod, name), "state", "terminated"))
             latest = name;

@@ -17,6 +17,8 @@ const char *agent_latest_ephemeral(const json_t *pod, const char *container);
 bool agent_is_cut_off(const json_t *pod, const char *name, const char *ca_pem, const char *address);
 /* They cannot be removed, so a pod gets only so many. */
 #define MAX_EPHEMERAL_AGENTS 8
+/* A watch leaves the last of them. */
+#define AGENTS_LEFT_FOR_CAPTURES 2
 size_t agent_ephemeral_count(const json_t *pod);
 /* The kubelet's reason and message if this agent cannot start or keeps exiting, or NULL. */
 char *agent_start_failure(const json_t *pod, const char *name);

@@ -15,8 +15,13 @@ struct pod_request {
 
 /* Whether an object has an annotation that is ours, or was surely meant to be. */
 bool annotations_concern_us(const json_t *object);
-/* The key of one that a user wrote, by choice `profile`; or NULL. */
+/* The key of one that a user wrote and that an owner's pods do not inherit, by choice `profile`; or
+ * NULL. */
 const char *annotations_first_request(const json_t *object);
+/* Whether a watched owner passes this key on to the watches of its pods. */
+bool annotation_is_inherited(const char *key);
+/* Whether the pod says `profile: none`, which keeps sets, schedules and watches away. */
+bool annotations_opt_out(const json_t *pod);
 
 struct pod_request pod_request_read(const json_t *pod);
 /* The same for a pod template, which has no index yet. */

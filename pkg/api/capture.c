@@ -1,6 +1,7 @@
 #include "api/capture.h"
 
 #include "api/annotations.h"
+#include "api/watch.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/digest.h"
@@ -64,7 +65,7 @@ bool capture_holds_budget(const json_t *capture)
 
 const struct profiler_descriptor *capture_profiler(const json_t *capture)
 {
-    if (json_true_at(capture, "spec", "dump"))
+    if (json_true_at(capture, "spec", "dump") || capture_is_watch(capture))
         return profiler_describe(PROFILER_OF_DUMPS);
     const char *profile = json_text_at(capture, "spec", "profile");
     struct options options = options_default();
@@ -152,12 +153,11 @@ size_t capture_folder_of_key(const char *key, int64_t *time_ms)
 }
 
 /* The annotation reads UID/COUNT/REQUEST. */
-struct handled handled_read(const json_t *pod)
+static struct handled read_served(const json_t *pod, const char *key)
 {
     struct handled handled = { 0 };
     AUTO_FREE char *prefix = xasprintf("%s/", metadata_text(pod, "uid"));
-    const char *rest =
-        text_after(json_text_at(pod, "metadata", "annotations", ANNOTATION_HANDLED), prefix);
+    const char *rest = text_after(json_text_at(pod, "metadata", "annotations", key), prefix);
     if (!rest)
         return handled;
     char *end = NULL;
@@ -167,22 +167,44 @@ struct handled handled_read(const json_t *pod)
     return handled;
 }
 
+struct handled handled_read(const json_t *pod)
+{
+    return read_served(pod, ANNOTATION_HANDLED);
+}
+
+struct handled watched_read(const json_t *pod)
+{
+    return read_served(pod, ANNOTATION_WATCHED);
+}
+
+char *watch_name_for_pod(const json_t *pod, const struct handled *served)
+{
+    AUTO_FREE char *stem = xasprintf("watch-%s", metadata_text(pod, "name"));
+    json_auto_t *seed = handled_to_annotation(pod, served);
+    return capture_name_from(stem, json_string_value(seed));
+}
+
 json_t *handled_to_annotation(const json_t *pod, const struct handled *handled)
 {
     return json_textf("%s/%" PRIu64 "/%s", metadata_text(pod, "uid"), handled->count,
                       handled->request);
 }
 
-struct handled handled_next(const struct handled *last, const struct options *options)
+struct handled handled_after(const struct handled *last, const char *request)
 {
     struct handled next = { .count = last->count };
-    if (options->profiler == PROFILER_NONE)
+    if (!request)
         return next;
-    AUTO_FREE char *request =
-        xasprintf("%s/%s", profiler_name(options->profiler), options->trigger);
     snprintf(next.request, sizeof next.request, "%.12s",
              digest_sha256(request, strlen(request)).hex);
     if (!text_equal(next.request, last->request))
         next.count++;
     return next;
+}
+
+struct handled handled_next(const struct handled *last, const struct options *options)
+{
+    AUTO_FREE char *request =
+        xasprintf("%s/%s", profiler_name(options->profiler), options->trigger);
+    return handled_after(last, options->profiler == PROFILER_NONE ? NULL : request);
 }

@@ -55,6 +55,11 @@ struct handled {
 
 /* A copy of another pod's annotation counts as none. */
 struct handled handled_read(const json_t *pod);
+/* The same of the `watched` annotation, which names the one watch that the pod is to have now. */
+struct handled watched_read(const json_t *pod);
+char *watch_name_for_pod(const json_t *pod, const struct handled *served);
+/* What follows `last` once `request`, which is any text, has been served. NULL withdraws it. */
+struct handled handled_after(const struct handled *last, const char *request);
 json_t *handled_to_annotation(const json_t *pod, const struct handled *handled);
 /* What follows `last` once `options` has been served. A new profiler or trigger is a new request.
  */

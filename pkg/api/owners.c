@@ -4,9 +4,6 @@
 #include "api/resources.h"
 #include "base/text.h"
 
-/* A LeaderWorkerSet's worker has four. Anyone can write references that go in a circle. */
-#define MAX_OWNERS 8
-
 /* Of the kinds that the reference can mean, the first that has such an object. */
 static int find_named(struct kube *kube, const char *namespace_name, const json_t *reference,
                       struct workload *out, struct error *err)

@@ -4,6 +4,9 @@
 #include "api/status.h"
 #include "api/workload.h"
 
+/* A LeaderWorkerSet's worker has four. Anyone can write references that go in a circle. */
+#define MAX_OWNERS 8
+
 /* What a workloadRef of a known kind means. */
 struct referred_workload {
     struct workload workload; /* the one that makes the pods; none if it is not there yet */

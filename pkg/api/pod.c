@@ -147,6 +147,13 @@ const json_t *pod_container_spec(const json_t *pod, const char *name)
     return find_in_lists(json_at(pod, "spec"), lists, name);
 }
 
+bool pod_container_awaits_restart(const json_t *status)
+{
+    const char *reason = json_text_at(status, "state", "waiting", "reason");
+    return json_at(status, "lastState", "terminated") && !text_is_empty(reason) &&
+           !text_equal(reason, "ContainerCreating") && !text_equal(reason, "PodInitializing");
+}
+
 bool pod_has_ended(const json_t *pod)
 {
     const char *phase = json_text_at(pod, "status", "phase");

@@ -21,6 +21,8 @@ bool pod_is_mesh_proxy(const json_t *pod, const json_t *container);
 /* Of an ordinary, init or ephemeral container. NULL before the kubelet has reported it. */
 const json_t *pod_container_status(const json_t *pod, const char *name);
 const json_t *pod_container_spec(const json_t *pod, const char *name);
+/* Of a container's status: whether its last run has ended, and the next one is held back. */
+bool pod_container_awaits_restart(const json_t *status);
 /* Whether its phase is Succeeded or Failed. */
 bool pod_has_ended(const json_t *pod);
 bool pod_has_address(const json_t *pod, const char *address);

@@ -156,6 +156,7 @@ const struct field status_fields[] = {
     { STATUS(recording.held_by, OBJECT, "recording", "heldBy"), OF_CAPTURE },
     { STATUS(recording.alarms, ARRAY, "recording", "alarms"), OF_CAPTURE },
     { STATUS(recording.cannot_watch, BOOL, "recording", "cannotWatch"), OF_CAPTURE },
+    { STATUS(recording.heard_by, TEXT, "recording", "heardBy"), OF_CAPTURE },
     { STATUS(recording.flush_ms, TIME, "recording", "flushUntil"), OF_CAPTURE },
     { STATUS(recording.flushed_ms, TIME, "recording", "flushedUntil"), OF_CAPTURE },
     { STATUS(recording.findings, ARRAY, "recording", "findings"), OF_CAPTURE },

@@ -116,6 +116,7 @@ struct status_recording {
     json_t *held_by;  /* true, by the replica's name */
     json_t *alarms;   /* a watch's, as api/alarm.h writes them */
     bool cannot_watch;
+    const char *heard_by;
 };
 
 /* Set if the container ended in the window. */

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "api/alarm.h"
-#include "api/options.h"
+#include "api/annotation_keys.h"
 
-#define ANNOTATION_WATCH ANNOTATION_PREFIX "watch"
-#define ANNOTATION_KEEP ANNOTATION_PREFIX "keep"
 /* On a watch's Capture: the UID of its pod. */
 #define LABEL_WATCH ANNOTATION_PREFIX "watch"
+/* On the same: how often the container had been restarted before the run that it is for. */
+#define ANNOTATION_RESTARTS ANNOTATION_PREFIX "restarts"
 /* On the Capture or set that an incident made: its kind. */
 #define LABEL_INCIDENT ANNOTATION_PREFIX "incident"
 /* On the same: its first alarm, as JSON, with the "pod". */

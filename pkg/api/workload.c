@@ -124,6 +124,12 @@ static const struct workload_kind kinds[] = {
 
 static const struct workload_kind *const kinds_end = kinds + ARRAY_LENGTH(kinds);
 
+const struct workload_kind *workload_kinds(size_t *count)
+{
+    *count = ARRAY_LENGTH(kinds);
+    return kinds;
+}
+
 const char *workload_api_version(const struct workload_kind *kind)
 {
     return text_after(kind->resource.api, "/apis/");

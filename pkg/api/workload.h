@@ -34,6 +34,8 @@ struct workload_kind {
     struct pod_place (*place)(const json_t *pod);
 };
 
+/* All of them, as an array. */
+const struct workload_kind *workload_kinds(size_t *count);
 /* By the kind and apiVersion of an ownerReference, a workloadRef or an object. Only the API group
  * must match, and with no apiVersion it is the first of that name. NULL if it is not known. */
 const struct workload_kind *workload_kind_of_reference(const json_t *owner_reference);

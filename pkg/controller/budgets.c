@@ -22,6 +22,7 @@ struct usage {
 };
 
 struct budgets {
+    const char *name;
     int64_t limits[BUDGET_SCOPES];
     pthread_mutex_t lock;
     json_t *held; /* places by key */
@@ -73,9 +74,10 @@ static void usage_change(struct usage *usage, const char *key, const char *node,
     }
 }
 
-struct budgets *budgets_new(const int64_t limits[static BUDGET_SCOPES])
+struct budgets *budgets_new(const char *name, const int64_t limits[static BUDGET_SCOPES])
 {
     struct budgets *budgets = xcalloc(1, sizeof *budgets);
+    budgets->name = name;
     memcpy(budgets->limits, limits, sizeof budgets->limits);
     pthread_mutex_init(&budgets->lock, NULL);
     budgets->held = json_object();
@@ -147,17 +149,19 @@ static const char *key_ahead(const struct budgets *budgets, const char *key, con
 }
 
 /* The reason leaves out how many are in use, so that a waiting Capture's status stays still. */
-static void refuse(struct budget_answer *answer, size_t scope, const char *name, int64_t wanted,
-                   int64_t limit)
+static void refuse(const struct budgets *budgets, struct budget_answer *answer, size_t scope,
+                   const char *name, int64_t wanted)
 {
+    int64_t limit = budgets->limits[scope];
     if (answer->hopeless || (!answer->granted && wanted <= limit))
         return;
     answer->granted = false;
     answer->hopeless = wanted > limit;
     snprintf(answer->reason, sizeof answer->reason,
-             "%s%s%s allows %" PRId64 " at once (budgets.%s), and %s %" PRId64 "%s",
+             "%s%s%s allows %" PRId64 " at once (%s.%s), and %s %" PRId64 "%s",
              *name ? budget_scope_names[scope] : "the cluster", *name ? " " : "", name, limit,
-             budget_scope_names[scope], answer->hopeless ? "this needs" : "has no room for", wanted,
+             budgets->name, budget_scope_names[scope],
+             answer->hopeless ? "this needs" : "has no room for", wanted,
              answer->hopeless ? "" : " more");
 }
 
@@ -183,7 +187,7 @@ static struct budget_answer try_to_take(struct budgets *budgets, json_t *places)
         json_object_foreach(wanted.counts[scope], key, value)
             if (json_integer_at(budgets->usage.counts[scope], key) + json_integer_value(value) >
                 budgets->limits[scope])
-                refuse(&answer, scope, key, json_integer_value(value), budgets->limits[scope]);
+                refuse(budgets, &answer, scope, key, json_integer_value(value));
     if (answer.granted)
         json_object_foreach(places, key, value)
             if (!key_ahead(budgets, key, value))

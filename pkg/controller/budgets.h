@@ -44,7 +44,8 @@ json_t *budget_place(const json_t *capture, const struct status *status);
 json_t *budget_place_in(const char *pod_uid, const char *container,
                         const struct profiler_descriptor *profiler);
 
-struct budgets *budgets_new(const int64_t limits[static BUDGET_SCOPES]);
+/* `name` is that of the chart's value, and is not copied. */
+struct budgets *budgets_new(const char *name, const int64_t limits[static BUDGET_SCOPES]);
 void budgets_free(struct budgets *budgets);
 void budgets_forget_all(struct budgets *budgets);
 

@@ -8,6 +8,8 @@
 #include "base/log.h"
 #include "base/text.h"
 
+#include <string.h>
+
 #define MAX_CONFIG_BYTES (1 << 20)
 #define MIN_VOLUME_BYTES (1 << 20)
 
@@ -82,13 +84,27 @@ static int read_optional_time(const json_t *value, const char *name, int64_t sho
     return 0;
 }
 
-static int read_limits(const json_t *document, struct controller_config *config, struct error *err)
+/* A limit that is missing stays as it is. */
+static int read_budgets(const json_t *document, const char *name,
+                        int64_t limits[static BUDGET_SCOPES], struct error *err)
 {
     for (size_t scope = 0; scope < BUDGET_SCOPES; scope++) {
-        config->budgets[scope] = json_integer_at(document, "budgets", budget_scope_names[scope]);
-        if (config->budgets[scope] < 1)
-            return error_invalid(err, "budgets.%s must be at least 1", budget_scope_names[scope]);
+        const json_t *limit = json_at(document, name, budget_scope_names[scope]);
+        limits[scope] = limit ? json_integer_value(limit) : limits[scope];
+        if (limits[scope] < 1)
+            return error_invalid(err, "%s.%s must be at least 1", name, budget_scope_names[scope]);
     }
+    return 0;
+}
+
+static int read_limits(const json_t *document, struct controller_config *config, struct error *err)
+{
+    /* The chart's defaults, which an upgrade that reuses an older release's values lacks. */
+    static const int64_t watch_budgets[BUDGET_SCOPES] = { 2048, 1024, 32 };
+    memcpy(config->watch_budgets, watch_budgets, sizeof watch_budgets);
+    if (read_budgets(document, "budgets", config->budgets, err) < 0 ||
+        read_budgets(document, "watchBudgets", config->watch_budgets, err) < 0)
+        return -1;
     if (read_optional_time(json_at(document, "leaseDuration"), "controller.leaseDuration",
                            5 * SECOND_MS, &config->lease_duration_ms, err) < 0 ||
         read_optional_time(json_at(document, "retention", "captures"), "retention.captures",

@@ -28,6 +28,7 @@ struct controller_config {
     int64_t spool_bytes;
     int64_t lease_duration_ms; /* 0 for a lone replica, which needs no election */
     int64_t budgets[BUDGET_SCOPES];
+    int64_t watch_budgets[BUDGET_SCOPES];
     int64_t capture_retention_ms; /* 0 is for ever, here and below */
     int64_t report_retention_ms;
     bool check_address;

@@ -8,6 +8,7 @@
 #include "controller/metrics.h"
 #include "controller/namespaces.h"
 #include "controller/nodes.h"
+#include "controller/owner_cache.h"
 #include "conversion/raw_cache.h"
 #include "conversion/settings.h"
 #include "kube/queue.h"
@@ -35,6 +36,8 @@ struct controller {
     struct webhook *webhook;
     struct readers *readers;
     struct budgets *budgets;
+    struct budgets *watch_budgets;
+    struct owner_cache *owner_cache;
     struct metrics *metrics;
     struct job_index *jobs;
     struct conversion_settings conversion_settings;
@@ -54,6 +57,7 @@ struct controller {
     /* The keys of all but the last three are NAMESPACE/NAME. */
     struct work_queue *pods;
     struct work_queue *captures;
+    struct work_queue *ended_watches;
     struct work_queue *sets;
     struct work_queue *schedules;
     struct work_queue *conversions;
@@ -62,12 +66,15 @@ struct controller {
     struct work_queue *incidents;
     struct work_queue *pruning;
     struct work_queue *maintenance;
+    struct work_queue *owners; /* the namespaces where an owner has changed */
     struct queue_gate *gates;
 };
 
 /* The work of each queue. */
 int pod_reconcile(void *context, const char *key, struct error *err);
+int owners_reconcile(void *context, const char *key, struct error *err);
 int capture_reconcile(void *context, const char *key, struct error *err);
+int ended_watch_finish(void *context, const char *key, struct error *err);
 int set_reconcile(void *context, const char *key, struct error *err);
 int schedule_reconcile(void *context, const char *key, struct error *err);
 int incident_reconcile(void *context, const char *key, struct error *err);
@@ -83,6 +90,11 @@ int maintenance_run(void *context, const char *key, struct error *err);
 #define MAINTENANCE_CERTIFICATE "certificate"
 #define MAINTENANCE_POD_SECURITY "pod-security"
 #define MAINTENANCE_STORE "store"
+#define MAINTENANCE_HEARING "hearing"
+
+/* Notes in each watch's status which replica hears its agent, and schedules the next check. */
+int hearing_check(struct controller *controller);
+void hearing_schedule(struct controller *controller);
 
 struct webhook *webhook_new(void);
 void webhook_free(struct webhook *webhook);

@@ -27,3 +27,11 @@ void event_post(struct kube *kube, const json_t *object, bool warning, const cha
         log_warning("cannot write an Event", "namespace", event.namespace_name, "object",
                     event.name, "reason", reason, "note", note, "error", err.message);
 }
+
+void events_post_problems(struct kube *kube, const json_t *pod, const json_t *problems)
+{
+    size_t index;
+    json_t *problem;
+    json_array_foreach(problems, index, problem)
+        event_post(kube, pod, true, "InvalidAnnotation", json_string_value(problem));
+}

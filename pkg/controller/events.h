@@ -8,3 +8,5 @@
  * facts are in a status, and a namespace that is being deleted takes none. */
 void event_post(struct kube *kube, const json_t *object, bool warning, const char *reason,
                 const char *note);
+/* One for each sentence about a mistake in a pod's annotations. */
+void events_post_problems(struct kube *kube, const json_t *pod, const json_t *problems);

@@ -46,6 +46,11 @@ static void serve_metrics(struct http_exchange *exchange, void *context)
                 json_array_size(holders));
     print_gauge(&text, "podprof_budget_waiting", "Captures and sets that wait for a budget.",
                 budgets_waiting(controller->budgets));
+    json_auto_t *watches = budgets_holders(controller->watch_budgets);
+    print_gauge(&text, "podprof_watch_budget_used", "Watches that count against their budgets.",
+                json_array_size(watches));
+    print_gauge(&text, "podprof_watch_budget_waiting", "Watches that wait for a budget.",
+                budgets_waiting(controller->watch_budgets));
     if (atomic_load(&controller->ready))
         print_gauge(&text, "podprof_spool_bytes", "Raw data that waits here for the store.",
                     (size_t)spool_bytes(controller->collector.spool));

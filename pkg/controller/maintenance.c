@@ -167,5 +167,7 @@ int maintenance_run(void *context, const char *key, struct error *err)
         return watch_keys(context);
     if (text_equal(key, MAINTENANCE_VOLUME))
         return watch_volume(context, err);
+    if (text_equal(key, MAINTENANCE_HEARING))
+        return hearing_check(context);
     return check_store(context, err);
 }

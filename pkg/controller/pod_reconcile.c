@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "controller/events.h"
 #include "controller/pod_plan.h"
+#include "controller/pod_watch.h"
 #include "controller/set/joining.h"
 
 static const struct sidecar {
@@ -85,11 +86,7 @@ static int serve_annotations(struct controller *controller, const json_t *pod, s
         resource_patch(controller->kube, &pod_resource, pod, NULL, KUBE_MERGE_PATCH,
                        json_pack("{s{sO}}", "metadata", "annotations", annotations), NULL, err) < 0)
         return err->kind == ERROR_NOT_FOUND ? 0 : -1;
-
-    size_t index;
-    json_t *problem;
-    json_array_foreach(request.problems, index, problem)
-        event_post(controller->kube, pod, true, "InvalidAnnotation", json_string_value(problem));
+    events_post_problems(controller->kube, pod, request.problems);
     return 0;
 }
 
@@ -105,7 +102,7 @@ int pod_reconcile(void *context, const char *key, struct error *err)
     if ((agent_sidecar_present(pod) &&
          free_from_sidecar(controller, pod, &agent_sidecar, err) < 0) ||
         (pod_launcher(pod) && free_from_launcher(controller, pod, err) < 0) ||
-        serve_annotations(controller, pod, err) < 0)
+        serve_annotations(controller, pod, err) < 0 || pod_serve_watch(controller, pod, err) < 0)
         return -1;
     return namespaces_note_agent_start(controller->namespaces,
                                        json_text_at(pod, "metadata", "namespace"),

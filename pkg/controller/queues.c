@@ -15,7 +15,9 @@ static const struct queue_row {
 } rows[] = {
     { "maintenance", offsetof(struct controller, maintenance), 2, maintenance_run },
     { "pods", offsetof(struct controller, pods), 6, pod_reconcile },
+    { "owners", offsetof(struct controller, owners), 1, owners_reconcile },
     { "captures", offsetof(struct controller, captures), 4, capture_reconcile },
+    { "ended_watches", offsetof(struct controller, ended_watches), 2, ended_watch_finish },
     { "sets", offsetof(struct controller, sets), 2, set_reconcile },
     { "schedules", offsetof(struct controller, schedules), 1, schedule_reconcile },
     { "incidents", offsetof(struct controller, incidents), 2, incident_reconcile },

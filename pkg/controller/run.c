@@ -226,9 +226,13 @@ static void take_role(struct lifetime *life, bool leads)
     struct controller *controller = &life->controller;
     watches_stop(&life->watches);
     atomic_store(&controller->role, leads ? ROLE_CATCHING_UP : ROLE_FOLLOWER);
+    owner_cache_stop(controller->owner_cache);
     budgets_forget_all(controller->budgets);
     job_index_forget_all(controller->jobs);
+    budgets_forget_all(controller->watch_budgets);
     conversion_queue_forget(controller->conversion_queue);
+    if (leads)
+        owner_cache_start(controller->owner_cache, controller->kube);
     watches_start(&life->watches, controller, leads);
     log_info(leads ? "leading" : "following");
 }
@@ -274,6 +278,7 @@ static int serve(struct lifetime *life, struct error *err)
     work_queue_add(controller->maintenance, MAINTENANCE_STORE);
     work_queue_add(controller->maintenance, MAINTENANCE_KEYS);
     work_queue_add(controller->maintenance, MAINTENANCE_VOLUME);
+    hearing_schedule(controller);
 
     int64_t period_ms = election->kube ? election_period_ms(election) : DAY_MS;
     int64_t next_step_ms = 0;
@@ -309,6 +314,7 @@ static void shut_down(struct lifetime *life)
     stop_server(controller->agent_server, STOP_GRACE_MS);
     stop_server(controller->reports_server, 0);
     watches_stop(&life->watches);
+    owner_cache_free(controller->owner_cache);
     spool_close(controller->collector.spool, SPOOL_PATIENCE_MS);
     stop_server(controller->health_server, 0);
     packer_stop(controller->collector.packer);
@@ -320,6 +326,7 @@ static void shut_down(struct lifetime *life)
     webhook_free(controller->webhook);
     readers_free(controller->readers);
     budgets_free(controller->budgets);
+    budgets_free(controller->watch_budgets);
     raw_cache_free(controller->raw_cache);
     conversion_queue_free(controller->conversion_queue);
     queues_free(controller);
@@ -350,7 +357,9 @@ int controller_run(const struct controller_config *config, const char *kubeconfi
     controller->cache = capture_cache_new();
     controller->guard = guard_new();
     controller->webhook = webhook_new();
-    controller->budgets = budgets_new(config->budgets);
+    controller->budgets = budgets_new("budgets", config->budgets);
+    controller->watch_budgets = budgets_new("watchBudgets", config->watch_budgets);
+    controller->owner_cache = owner_cache_new(watches_note_owner, controller);
     controller->metrics = metrics_new();
     controller->jobs = job_index_new();
     queues_start(controller);

@@ -3,6 +3,7 @@
 #include "api/annotations.h"
 #include "api/node_facts.h"
 #include "api/resources.h"
+#include "api/watch.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -183,13 +184,25 @@ static int annotate_pod(struct kube *kube, const json_t *capture, const json_t *
     return 0;
 }
 
+/* The pod's annotations are left to tell of its captures. */
+static void announce_watch(struct kube *kube, const json_t *capture, const json_t *pod,
+                           const struct status *status)
+{
+    if (status->phase == PHASE_RECORDING)
+        tell_both(kube, capture, pod, false, "Watching", "the container is being recorded");
+    else if (status->phase == PHASE_SUCCEEDED)
+        tell_both(kube, capture, pod, false, "WatchEnded", status_ending(status).message);
+}
+
 /* Saying the same again changes nothing. */
 static int announce(struct kube *kube, const json_t *capture, const json_t *pod, struct error *err)
 {
     struct status status = status_of(capture);
-    if (pod && annotate_pod(kube, capture, pod, err) < 0)
+    if (capture_is_watch(capture))
+        announce_watch(kube, capture, pod, &status);
+    else if (pod && annotate_pod(kube, capture, pod, err) < 0)
         return -1;
-    if (status.phase == PHASE_RECORDING)
+    else if (status.phase == PHASE_RECORDING)
         tell_both(kube, capture, pod, false, "Recording", "the window is open");
     if (status.report) {
         AUTO_FREE char *note = xasprintf("the report is in %s", status.report);

@@ -4,11 +4,14 @@
 #include "api/annotations.h"
 #include "api/capture_set.h"
 #include "api/resources.h"
+#include "api/watch.h"
 #include "collector/spool.h"
 #include "controller/incident/index.h"
 
 /* Members change in bursts, and each look at a set lists them all. */
 #define SET_CALM_MS 100
+/* Each look at a namespace lists all of its pods. */
+#define OWNERS_CALM_MS 500
 
 static void enqueue(struct work_queue *queue, const json_t *object)
 {
@@ -29,11 +32,17 @@ static void enqueue_captures(struct controller *controller, json_t *captures)
 static void note_pod(void *context, json_t *pod, bool deleted)
 {
     struct controller *controller = context;
-    if (!deleted && annotations_concern_us(pod))
+    if (!deleted &&
+        (annotations_concern_us(pod) || owner_cache_concerns(controller->owner_cache, pod)))
         enqueue(controller->pods, pod);
     enqueue_captures(controller, capture_cache_of_pod(controller->cache,
                                                       json_text_at(pod, "metadata", "namespace"),
                                                       json_text_at(pod, "metadata", "name"), NULL));
+}
+
+void watches_note_owner(void *context, const char *namespace_name)
+{
+    work_queue_add_after(((struct controller *)context)->owners, namespace_name, OWNERS_CALM_MS);
 }
 
 /* A pod that was deleted while the watch was down leaves no event. */
@@ -58,10 +67,12 @@ static void note_capture(void *context, json_t *capture, bool deleted)
     AUTO_FREE char *key = resource_key(capture);
     struct status status = status_of(capture);
     json_auto_t *place = budget_place(capture, &status);
+    struct budgets *budgets =
+        capture_is_watch(capture) ? controller->watch_budgets : controller->budgets;
     if (!deleted && capture_holds_budget(capture))
-        budgets_hold(controller->budgets, key, place);
+        budgets_hold(budgets, key, place);
     else if (deleted || capture_phase(capture) > PHASE_RECORDING)
-        budgets_release(controller->budgets, key);
+        budgets_release(budgets, key);
     if (capture_needs_work(capture))
         work_queue_add(controller->captures, key);
 
@@ -109,6 +120,8 @@ static void end_capture_list(void *context)
     job_index_end_list(controller->jobs, controller->incidents);
     /* One that was deleted while the watch was down must give its place back. */
     json_auto_t *holders = budgets_holders(controller->budgets);
+    json_auto_t *watch_holders = budgets_holders(controller->watch_budgets);
+    json_array_extend(holders, watch_holders);
     size_t index;
     json_t *key;
     json_array_foreach(holders, index, key)

@@ -14,3 +14,5 @@ struct watches {
 void watches_start(struct watches *watches, struct controller *controller, bool as_leader);
 bool watches_synced(const struct watches *watches);
 void watches_stop(struct watches *watches);
+/* For the cache of owners. */
+void watches_note_owner(void *context, const char *namespace_name);

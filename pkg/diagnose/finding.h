@@ -23,6 +23,7 @@ struct finding_rule {
 /* One table for each part, in rules_*.c. Each ends in a row with no code. */
 extern const struct finding_rule cluster_rules[];
 extern const struct finding_rule agent_rules[];
+extern const struct finding_rule watch_rules[];
 extern const struct finding_rule privilege_rules[];
 extern const struct finding_rule memory_rules[];
 extern const struct finding_rule storage_rules[];

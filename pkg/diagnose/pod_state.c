@@ -78,6 +78,16 @@ json_t *pod_state_explain(const json_t *pod, const char *container, const char *
     return finding || !container ? finding : explain_memory(pod, container, started_at, findings);
 }
 
+int64_t pod_state_disrupted_ms(const json_t *pod)
+{
+    int64_t deadline_ms = json_time_at(pod, "metadata", "deletionTimestamp");
+    int64_t grace_ms = json_integer_at(pod, "metadata", "deletionGracePeriodSeconds") * SECOND_MS;
+    /* A pod that has ended is deleted with no grace period. */
+    if (deadline_ms && (grace_ms || !pod_has_ended(pod)))
+        return deadline_ms - grace_ms;
+    return json_time_at(notice_of_eviction(pod), "lastTransitionTime");
+}
+
 /* The deletion's timestamp is the end of the grace period. It may move once the containers have
  * ended, so the signals that a deletion sends are enough. */
 static bool was_deleted_before(const json_t *pod, const json_t *end)

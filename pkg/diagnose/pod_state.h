@@ -20,3 +20,5 @@ struct pod_exit {
  * the container ran. */
 struct pod_exit pod_state_exit(const json_t *pod, const char *container, const char *started_at,
                                bool was_deleted);
+/* When a pod that had not ended was deleted or evicted; 0 if it was not. */
+int64_t pod_state_disrupted_ms(const json_t *pod);

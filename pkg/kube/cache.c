@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 struct kube_cache {
-    json_t *(*extract)(const json_t *object);
+    struct kube_cache_config config;
     struct kube_watch *watch;
     json_t *listed; /* the watch thread's own: what a list has shown so far */
 
@@ -28,14 +28,38 @@ static void put(json_t *values, const char *namespace_name, const char *name, js
         json_object_del(values, namespace_name);
 }
 
+static void tell_of_change(const struct kube_cache *cache, const char *namespace_name,
+                           const json_t *before, const json_t *after)
+{
+    if (cache->config.on_change && before != after && !json_equal(before, after))
+        cache->config.on_change(cache->config.context, namespace_name, before, after);
+}
+
 static void note_object(void *context, json_t *object, bool deleted)
 {
     struct kube_cache *cache = context;
-    json_t *value = deleted ? NULL : cache->extract(object);
+    const char *namespace_name = json_text_at(object, "metadata", "namespace") ?: "";
+    const char *name = json_text_at(object, "metadata", "name");
+    json_auto_t *value = deleted ? NULL : cache->config.extract(object);
     pthread_mutex_lock(&cache->lock);
-    put(cache->listed ?: cache->values, json_text_at(object, "metadata", "namespace") ?: "",
-        json_text_at(object, "metadata", "name"), value);
+    json_auto_t *before = json_incref(json_at(cache->values, namespace_name, name));
+    put(cache->listed ?: cache->values, namespace_name, name, json_incref(value));
     pthread_mutex_unlock(&cache->lock);
+    if (!cache->listed)
+        tell_of_change(cache, namespace_name, before, value);
+}
+
+static void tell_of_list(const struct kube_cache *cache, json_t *earlier, json_t *now)
+{
+    const char *namespace_name, *name;
+    json_t *names, *value;
+    json_object_foreach(now, namespace_name, names)
+        json_object_foreach(names, name, value)
+            tell_of_change(cache, namespace_name, json_at(earlier, namespace_name, name), value);
+    json_object_foreach(earlier, namespace_name, names)
+        json_object_foreach(names, name, value)
+            if (!json_at(now, namespace_name, name))
+                tell_of_change(cache, namespace_name, value, NULL);
 }
 
 static void begin_list(void *context)
@@ -52,12 +76,14 @@ static void end_list(void *context)
     json_auto_t *earlier = cache->values;
     cache->values = TAKE(cache->listed);
     pthread_mutex_unlock(&cache->lock);
+    if (cache->config.on_change)
+        tell_of_list(cache, earlier, cache->values);
 }
 
 struct kube_cache *kube_cache_start(struct kube *kube, const struct kube_cache_config *config)
 {
     struct kube_cache *cache = xcalloc(1, sizeof *cache);
-    cache->extract = config->extract;
+    cache->config = *config;
     cache->values = json_object();
     pthread_mutex_init(&cache->lock, NULL);
     AUTO_FREE char *path = kube_path(config->resource, NULL, NULL, NULL);
@@ -68,6 +94,7 @@ struct kube_cache *kube_cache_start(struct kube *kube, const struct kube_cache_c
                                               .on_list_begin = begin_list,
                                               .on_list_end = end_list,
                                               .context = cache,
+                                              .may_be_missing = config->may_be_missing,
                                           });
     return cache;
 }

@@ -11,6 +11,7 @@
 
 #define FIRST_PAUSE_MS 200
 #define LONGEST_PAUSE_MS (10 * SECOND_MS)
+#define MISSING_KIND_PAUSE_MS MINUTE_MS
 /* A connection that lasted this long worked, however it ended. */
 #define STEADY_MS (5 * SECOND_MS)
 
@@ -51,7 +52,8 @@ static int list(struct kube_watch *watch, struct error *err)
     };
     if (config->on_list_begin)
         config->on_list_begin(config->context);
-    if (kube_list(watch->kube, &listing, &watch->version, err) < 0) {
+    if (kube_list(watch->kube, &listing, &watch->version, err) < 0 &&
+        !(config->may_be_missing && err->kind == ERROR_NOT_FOUND)) {
         if (config->on_list_failure)
             config->on_list_failure(config->context, err);
         return -1;
@@ -156,6 +158,8 @@ static void *run(void *context)
         struct error err;
         int result = watch->version ? follow(watch, &err) : list(watch, &err);
         if (cancel_is_set(watch->stop))
+            return NULL;
+        if (result == 0 && !watch->version && !cancel_sleep(watch->stop, MISSING_KIND_PAUSE_MS))
             return NULL;
         if (result == 0)
             continue;

@@ -22,6 +22,8 @@ struct kube_watch_config {
      * silently is noticed within a quarter more. 0 is about a minute. */
     unsigned renew_s;
     void (*on_list_failure)(void *context, const struct error *err); /* optional */
+    /* The kind may not be installed. It then counts as empty, and is asked for now and then. */
+    bool may_be_missing;
 };
 
 struct kube_watch *kube_watch_start(struct kube *kube, const struct kube_watch_config *config);

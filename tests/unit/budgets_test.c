@@ -35,7 +35,7 @@ static void each_scope_caps_and_a_set_takes_all_or_nothing(void **state)
 {
     (void)state;
     struct work_queue *queue = work_queue_new(&(struct work_queue_config){ "test", 1, never_run });
-    struct budgets *budgets = budgets_new((int64_t[]){ 4, 3, 2 });
+    struct budgets *budgets = budgets_new("budgets", (int64_t[]){ 4, 3, 2 });
     assert_true(take(budgets, queue, "set", "{'a/1':'n','a/2':'n'}").granted);
     assert_true(take(budgets, queue, "again", "{'a/1':'n'}").granted);
     assert_non_null(strstr(take(budgets, queue, "node", "{'b/1':'n'}").reason, "budgets.node"));
@@ -58,7 +58,7 @@ static void one_that_waits_for_its_agent_holds_no_place(void **state)
 {
     (void)state;
     struct work_queue *queue = work_queue_new(&(struct work_queue_config){ "test", 1, never_run });
-    struct budgets *budgets = budgets_new((int64_t[]){ 2, 2, 2 });
+    struct budgets *budgets = budgets_new("budgets", (int64_t[]){ 2, 2, 2 });
     assert_true(take(budgets, queue, "a/1", "{'a/1':{'agent':'p'}}").granted);
     struct budget_answer second = take(budgets, queue, "a/2", "{'a/2':{'agent':'p'}}");
     assert_true(second.queued && !second.granted);

@@ -98,7 +98,7 @@ securityContext:
 {{- if include "podprof.usesVolume" . -}}
 {{- $_ := set $storage "url" $volume.url -}}
 {{- end -}}
-{{- $config := pick .Values "image" "imagePullPolicy" "logLevel" "defaultPodSecurity" "agent" "budgets" "retention" -}}
+{{- $config := pick .Values "image" "imagePullPolicy" "logLevel" "defaultPodSecurity" "agent" "budgets" "watchBudgets" "retention" -}}
 {{- if not (include "podprof.usesVolume" .) -}}
 {{- $_ := set $config "leaseDuration" .Values.controller.leaseDuration -}}
 {{- end -}}

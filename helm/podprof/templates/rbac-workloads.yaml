@@ -1,5 +1,6 @@
 {{- $name := include "podprof.name" . }}
 # The owners of pods: how many pods a CaptureSet should wait for, their ranks, and a report's owners.
+# list and watch: podprof.dev/watch on an owner.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,14 +8,14 @@ metadata:
   labels:
     {{- include "podprof.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
-  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [get]}
-  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
-  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, mpijobs, jaxjobs, xgboostjobs], verbs: [get]}
-  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [get]}
-  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get]}
-  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [get, list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
+  - {apiGroups: [trainer.kubeflow.org], resources: [trainjobs], verbs: [get, list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, tfjobs, mpijobs, jaxjobs, xgboostjobs], verbs: [get, list, watch]}
+  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [get, list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get, list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

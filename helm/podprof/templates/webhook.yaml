@@ -59,7 +59,7 @@ webhooks:
           {{- end }}
           ).exists(part,
           part.?metadata.?annotations.orValue({}).exists(key, key.matches('(?i)^podprof([./]|$)')) ||
-          'podprof.dev/profile' in part.?metadata.?labels.orValue({})) ||
+          ['podprof.dev/profile', 'podprof.dev/watch'].exists(key, key in part.?metadata.?labels.orValue({}))) ||
           object.?spec.?runtimePatches.orValue([]).exists(patch,
           patch.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.orValue([]).exists(job,
           job.?template.?spec.?template.?metadata.?annotations.orValue({}).exists(key, key.matches('(?i)^podprof([./]|$)'))))
@@ -73,7 +73,7 @@ webhooks:
           request.operation == 'CREATE' || request.kind.kind != 'Pod' ||
           !has(oldObject.metadata.annotations) ||
           oldObject.metadata.annotations != object.metadata.?annotations.orValue({}) ||
-          'podprof.dev/profile' in object.metadata.?labels.orValue({})
+          ['podprof.dev/profile', 'podprof.dev/watch'].exists(key, key in object.metadata.?labels.orValue({}))
       - name: not-by-us
         expression: >-
           request.userInfo.username != 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'

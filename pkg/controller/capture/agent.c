@@ -5,6 +5,7 @@
 #include "api/protocol.h"
 #include "base/text.h"
 #include "controller/capture/ending.h"
+#include "controller/status.h"
 #include "diagnose/finding.h"
 
 static bool assign_agent(struct planner *planner, const char *name)
@@ -31,6 +32,8 @@ static bool is_sidecar_passed_over(const struct planner *planner)
 
 const char *planner_serving_agent(const struct planner *planner)
 {
+    if (status_kept(planner->status, "AgentTooOld"))
+        return NULL;
     bool is_launched = !planner->profiler->attaches;
     const char *agent =
         is_launched ? AGENT_SIDECAR_NAME : agent_serving(planner->pod, planner_target(planner));
@@ -68,6 +71,12 @@ bool plan_choose_agent(struct planner *planner)
         return assign_agent(planner, serving);
 
     size_t count = agent_ephemeral_count(pod);
+    if (planner_is_watch(planner) && count >= MAX_EPHEMERAL_AGENTS - AGENTS_LEFT_FOR_CAPTURES) {
+        findings_add(planner->findings, "WatchAgentLimit",
+                     "the pod has had %zu of its %d agents, so container %s is no longer watched",
+                     count, MAX_EPHEMERAL_AGENTS, planner_target(planner));
+        return planner_conclude(planner, false);
+    }
     if (count >= MAX_EPHEMERAL_AGENTS) {
         findings_add(planner->findings, "AgentLimitReached", "the pod has had %zu agents", count);
         return planner_conclude(planner, false);

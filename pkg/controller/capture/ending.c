@@ -5,6 +5,7 @@
 #include "api/duration.h"
 #include "base/text.h"
 #include "controller/capture/start.h"
+#include "controller/capture/watch_end.h"
 #include "controller/status.h"
 #include "diagnose/finding.h"
 #include "diagnose/pod_state.h"
@@ -30,6 +31,8 @@ static void note_exit(struct planner *planner)
 /* Whatever an agent may have stored becomes a report. */
 bool planner_conclude(struct planner *planner, bool partial)
 {
+    if (planner_is_watch(planner))
+        return planner_conclude_watch(planner, NULL);
     bool recorded = planner->status->recording.accepted_ms;
     note_exit(planner);
     if (planner_judge_start(planner) || (recorded && partial))
@@ -73,6 +76,8 @@ bool planner_end_before_window(struct planner *planner)
 
 bool planner_await(struct planner *planner, const char *awaited)
 {
+    if (planner_is_watch(planner))
+        return false;
     /* A Job may be queued for days, so by default only time on a node counts. */
     int64_t since_ms = planner_created_ms(planner);
     if (!json_at(planner->view->capture, "spec", "timeout")) {

@@ -91,19 +91,24 @@ static void note_deletion(struct planner *planner)
         planner_note_time(planner, &planner->status->pod_deleted_ms);
 }
 
-bool plan_follow_recording(struct planner *planner)
+bool planner_note_delivery(struct planner *planner)
 {
-    note_deletion(planner);
     const char *store_error = planner->status->recording.store_error;
     const char *quota_error = planner->status->recording.quota_error;
     const char *namespace_quota_error = planner->status->recording.namespace_quota_error;
-    bool is_cut_short = quota_error || namespace_quota_error;
     if (store_error)
         findings_add(planner->findings, "StoreUnavailable", "%s", store_error);
     if (namespace_quota_error)
         findings_add(planner->findings, "NamespaceQuotaReached", "%s", namespace_quota_error);
     if (quota_error)
         findings_add(planner->findings, "CaptureQuotaReached", "%s", quota_error);
+    return quota_error || namespace_quota_error;
+}
+
+bool plan_follow_recording(struct planner *planner)
+{
+    note_deletion(planner);
+    bool is_cut_short = planner_note_delivery(planner);
     int64_t ended_ms = planner->status->recording.ended_ms;
     const char *reason = planner->status->recording.end_reason;
     if (ended_ms && !planner->status->recording.started_ms && !*planner->options.process &&

@@ -20,6 +20,11 @@ const char *planner_target(const struct planner *planner)
     return planner->status->target.container;
 }
 
+bool planner_is_watch(const struct planner *planner)
+{
+    return capture_is_watch(planner->view->capture);
+}
+
 bool planner_has_sidecar(const struct planner *planner)
 {
     return text_equal(planner_agent(planner), AGENT_SIDECAR_NAME);

@@ -1,6 +1,7 @@
 /* A plan in the making, and what all of its steps ask of it. */
 #pragma once
 
+#include "api/watch.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "controller/capture/view.h"
@@ -13,6 +14,7 @@ struct planner {
     const json_t *pod;
     struct status set; /* a view of the set's, until the agent has its order */
     struct options options;
+    struct watch_options watch;
     const struct profiler_descriptor *profiler;
     struct capture_plan plan;
     struct status *status; /* the plan's */
@@ -23,6 +25,7 @@ struct planner {
 int64_t planner_created_ms(const struct planner *planner);
 const char *planner_agent(const struct planner *planner);
 const char *planner_target(const struct planner *planner);
+bool planner_is_watch(const struct planner *planner);
 bool planner_has_sidecar(const struct planner *planner);
 bool planner_is_from_annotations(const struct planner *planner);
 const json_t *planner_state(const struct planner *planner, const char *container,

@@ -4,22 +4,30 @@
 #include "api/node_facts.h"
 #include "api/owners.h"
 #include "api/resources.h"
+#include "api/watch.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "controller/capture/entry.h"
 #include "controller/capture/plan.h"
 #include "controller/memory_room.h"
 #include "controller/status.h"
+#include "conversion/capture_context.h"
 
 #include <sys/param.h>
 
+/* How long the finalizer of an ended watch waits for the store, and that of a deleted one. */
+#define CONTEXT_PATIENCE_MS HOUR_MS
+#define DELETED_CONTEXT_PATIENCE_MS (30 * SECOND_MS)
+
 static int find_pod(struct kube *kube, const json_t *capture, json_t **pod, struct error *err)
 {
-    const char *uid = status_of(capture).pod_uid;
-    return resource_find(kube, &pod_resource, json_text_at(capture, "metadata", "namespace"),
-                         json_text_at(capture, "spec", "podName"),
-                         uid ? uid : json_text_at(capture, "metadata", "labels", LABEL_POD_UID),
-                         pod, err);
+    const json_t *labels = json_at(capture, "metadata", "labels");
+    const char *uid = status_of(capture).pod_uid ?: json_text_at(labels, LABEL_POD_UID);
+    return resource_find(
+        kube, &pod_resource, json_text_at(capture, "metadata", "namespace"),
+        json_text_at(capture, "spec", "podName"),
+        uid || !capture_is_watch(capture) ? uid : json_text_at(labels, LABEL_WATCH), pod, err);
 }
 
 static const char *capture_ahead(const json_t *capture, const json_t *of_same_pod)
@@ -31,6 +39,7 @@ static const char *capture_ahead(const json_t *capture, const json_t *of_same_po
         struct status status = status_of(other);
         if (status_is_open(&status) && status.recording.accepted_ms &&
             json_true_at(other, "spec", "dump") == json_true_at(capture, "spec", "dump") &&
+            capture_is_watch(other) == capture_is_watch(capture) &&
             text_equal(status.agent.container, agent) &&
             !json_equal(json_at(other, "metadata", "uid"), json_at(capture, "metadata", "uid")))
             return json_text_at(other, "metadata", "name");
@@ -78,15 +87,16 @@ static struct capture_plan plan_within_memory(struct controller *controller,
 static struct capture_plan plan_within_budget(struct controller *controller, const char *key,
                                               struct capture_view view)
 {
+    struct budgets *budgets =
+        capture_is_watch(view.capture) ? controller->watch_budgets : controller->budgets;
     struct capture_plan plan = plan_within_memory(controller, view);
     if (!plan.asks_budget) {
-        budgets_stop_waiting(controller->budgets, controller->captures, key);
+        budgets_stop_waiting(budgets, controller->captures, key);
         return plan;
     }
     AUTO_STATUS struct status first_draft = plan.status;
     json_auto_t *places = json_pack("{so}", key, budget_place(view.capture, &first_draft));
-    struct budget_answer answer =
-        budgets_take(controller->budgets, places, controller->captures, key);
+    struct budget_answer answer = budgets_take(budgets, places, controller->captures, key);
     view.budget = &answer;
     return plan_within_memory(controller, view);
 }
@@ -146,13 +156,21 @@ int capture_reconcile(void *context, const char *key, struct error *err)
     if (resource_find_key(controller->kube, &capture_resource, key, &capture, err) < 0)
         return -1;
     if (!capture || capture_phase(capture) > PHASE_RECORDING) {
-        budgets_stop_waiting(controller->budgets, controller->captures, key);
-        budgets_release(controller->budgets, key);
+        struct budgets *all[] = { controller->budgets, controller->watch_budgets };
+        for (size_t i = 0; i < ARRAY_LENGTH(all); i++) {
+            budgets_stop_waiting(all[i], controller->captures, key);
+            budgets_release(all[i], key);
+        }
     }
     if (!capture || !capture_needs_work(capture))
         return 0;
     if (capture_phase(capture) == PHASE_CONVERTING) {
         work_queue_add(controller->conversions, key);
+        return 0;
+    }
+
+    if (capture_is_watch(capture) && capture_phase(capture) == PHASE_SUCCEEDED) {
+        work_queue_add(controller->ended_watches, key);
         return 0;
     }
 
@@ -164,4 +182,28 @@ int capture_reconcile(void *context, const char *key, struct error *err)
     if (status_hold(controller->kube, &capture, err) < 0)
         return -1;
     return advance(controller, key, &capture, pod, err);
+}
+
+/* It has a queue of its own, so that a store that is down holds up no other Capture. */
+int ended_watch_finish(void *context, const char *key, struct error *err)
+{
+    struct controller *controller = context;
+    json_auto_t *watch = NULL;
+    if (resource_find_key(controller->kube, &capture_resource, key, &watch, err) < 0)
+        return -1;
+    if (!watch || !capture_has_ended(watch) || !capture_has_finalizer(watch))
+        return 0;
+    struct status status = status_of(watch);
+    int64_t since_ms = MAX(capture_ended_ms(watch), atomic_load(&controller->leading_since_ms));
+    int64_t patience_ms = json_at(watch, "metadata", "deletionTimestamp")
+                              ? DELETED_CONTEXT_PATIENCE_MS
+                              : CONTEXT_PATIENCE_MS;
+    if (clock_wall_ms() >= since_ms + patience_ms)
+        log_warning("the store did not take how a watch ended", "capture", key);
+    else if (capture_context_store_for_watch(controller->store, watch, &status, err) < 0)
+        return -1;
+    json_auto_t *pod = NULL;
+    return find_pod(controller->kube, watch, &pod, err) < 0
+               ? -1
+               : status_finish(controller->kube, watch, pod, err);
 }

@@ -36,7 +36,10 @@ static void note_unscheduled(struct planner *planner)
 
 bool plan_note_admission(struct planner *planner)
 {
-    if (!planner->pod || !capture_is_first_of(planner->view->capture, planner->pod))
+    bool is_first = planner_is_watch(planner)
+                        ? !planner->status->target.restarts
+                        : capture_is_first_of(planner->view->capture, planner->pod);
+    if (!planner->pod || !is_first)
         return true;
     note_unscheduled(planner);
     struct admission_note note = admission_note_read(planner->pod);

@@ -14,7 +14,9 @@
 bool plan_read_options(struct planner *planner)
 {
     struct error err;
-    if (options_from_spec(json_at(planner->view->capture, "spec"), &planner->options, &err) == 0)
+    const json_t *spec = json_at(planner->view->capture, "spec");
+    if (options_from_spec(spec, &planner->options, &err) == 0 &&
+        watch_from_spec(spec, &planner->watch, &err) == 0)
         return true;
     findings_add(planner->findings, "InvalidOption", "%s", err.message);
     return planner_conclude(planner, true);
@@ -42,6 +44,18 @@ bool plan_heed_stop(struct planner *planner)
     return planner_conclude(planner, false);
 }
 
+/* The one that it was made for, or else the latest. */
+static int64_t run_to_watch(const struct planner *planner)
+{
+    const char *named =
+        json_text_at(planner->view->capture, "metadata", "annotations", ANNOTATION_RESTARTS);
+    uint64_t restarts = 0;
+    if (named && text_to_unsigned(named, INT32_MAX, &restarts))
+        return (int64_t)restarts;
+    return json_integer_at(pod_container_status(planner->pod, planner_target(planner)),
+                           "restartCount");
+}
+
 bool plan_bind_to_pod(struct planner *planner)
 {
     if (planner->status->pod_uid)
@@ -50,7 +64,8 @@ bool plan_bind_to_pod(struct planner *planner)
         findings_add(planner->findings, "PodNotFound", "there is no pod %s in namespace %s",
                      json_text_at(planner->view->capture, "spec", "podName"),
                      planner->view->facts->name);
-        bool is_ours = planner_is_from_annotations(planner) || planner->view->set;
+        bool is_ours = planner_is_from_annotations(planner) || planner->view->set ||
+                       json_at(planner->view->capture, "metadata", "labels", LABEL_WATCH);
         if (is_ours || planner_is_past(planner, planner_created_ms(planner) + POD_ARRIVAL_MS))
             planner_conclude(planner, false);
         return false;
@@ -72,6 +87,8 @@ bool plan_bind_to_pod(struct planner *planner)
     uint64_t rank = 0;
     if (pod_rank(planner->pod, container, &rank))
         status->target.rank = some_int((int64_t)rank);
+    if (planner_is_watch(planner))
+        status->target.restarts = run_to_watch(planner);
 
     struct options embedded;
     if (agent_first_order(planner->pod, &embedded) &&
@@ -93,6 +110,8 @@ bool plan_describe_target(struct planner *planner)
     if (!text_is_empty(image_id))
         target->image_id = status_text(status, image_id);
 
+    if (planner_is_watch(planner) && json_integer_at(container, "restartCount") != target->restarts)
+        return true;
     const json_t *code = json_at(container, "state", "terminated", "exitCode");
     if (code)
         target->exit_code = some_int(json_integer_value(code));

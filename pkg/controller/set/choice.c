@@ -64,15 +64,6 @@ static bool belongs_to(const json_t *pod, const json_t *reference)
     return false;
 }
 
-static bool opts_out(const json_t *pod)
-{
-    const char *profile = json_text_at(pod, "metadata", "annotations", ANNOTATION_PROFILE);
-    struct options options = options_default();
-    struct error err;
-    return profile && options_set(&options, "profile", profile, &err) == 0 &&
-           options.profiler == PROFILER_NONE;
-}
-
 static bool can_run_profiler(const struct search *search, const json_t *pod)
 {
     struct controller *controller = search->controller;
@@ -141,7 +132,7 @@ static void consider(void *context, json_t *pod)
     int64_t index = workload_place(&search->workload, pod).index;
     if (index != INDEX_NONE && !options_select_index(&search->options, (uint64_t)index))
         return;
-    if (pod_has_ended(pod) || opts_out(pod)) {
+    if (pod_has_ended(pod) || annotations_opt_out(pod)) {
         choice->settled++;
         return;
     }
