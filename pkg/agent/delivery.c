@@ -1,9 +1,9 @@
 #include "agent/delivery.h"
 
 #include "agent/shared_volume.h"
+#include "agent/watch_delivery.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "base/thread.h"
 
 #include <inttypes.h>
@@ -91,7 +91,7 @@ static char *route_of(const struct outbox_entry *entry, enum destination destina
     AUTO_FREE char *name = http_escape(entry->name, false);
     const char *copies = destination == TO_SPOOL ? ROUTE_COPIES : "";
     if (entry->kind == ENTRY_PROGRESS)
-        return xasprintf(ROUTE_CAPTURES "%s/progress", id);
+        return xasprintf(ROUTE_CAPTURES "%s" ROUTE_PROGRESS, id);
     if (entry->kind == ENTRY_SEGMENT)
         return xasprintf(ROUTE_CAPTURES "%s%s/segments/%" PRIu32, id, copies, entry->number);
     return xasprintf(ROUTE_CAPTURES "%s%s/files/%s", id, copies, name);
@@ -237,19 +237,13 @@ static void *send_to_store(void *context)
     return NULL;
 }
 
-static bool is_end(const struct upload *upload)
-{
-    json_auto_t *progress = json_loadb(upload->body.data, upload->body.size, 0, NULL);
-    return text_equal(json_text_at(progress, "stage"), PROGRESS_ENDED);
-}
-
 /* A capture's end would close it to the outbox's own copy. Its other progress needs the API server,
  * for which data must not wait, and so gets one try. */
 static void copy_upload(struct sender *sender, const struct upload *upload)
 {
     if (upload->entry.kind != ENTRY_PROGRESS) {
         send_upload(sender, upload);
-    } else if (!is_end(upload)) {
+    } else if (!progress_is_end(&upload->body)) {
         AUTO_FREE char *route = route_of(&upload->entry, TO_SPOOL);
         struct uplink_call call = call_for(sender, upload, route);
         struct error ignored;
@@ -319,7 +313,8 @@ static void *send_to_spool(void *context)
 struct delivery {
     struct outbox *outbox;
     struct uplink *uplink;
-    struct queue *queues[OUTBOX_QUEUES]; /* NULL until first used */
+    struct queue *queues[CAPTURE_QUEUES]; /* NULL until first used, like the next */
+    sem_t *watch_work;
 };
 
 static struct queue *queue_start(const struct delivery *delivery, unsigned number)
@@ -339,24 +334,34 @@ static struct queue *queue_start(const struct delivery *delivery, unsigned numbe
     return queue;
 }
 
-static void wake(struct sender *sender)
+static void wake(sem_t *work)
 {
     int pending = 0;
-    if (sem_getvalue(&sender->work, &pending) == 0 && pending <= 0)
-        sem_post(&sender->work);
+    if (sem_getvalue(work, &pending) == 0 && pending <= 0)
+        sem_post(work);
+}
+
+static void wake_watch(struct delivery *delivery)
+{
+    if (!outbox_waiting_bytes(delivery->outbox, WATCH_QUEUE))
+        return;
+    if (!delivery->watch_work)
+        delivery->watch_work = watch_delivery_start(delivery->outbox, delivery->uplink);
+    wake(delivery->watch_work);
 }
 
 static void *dispatch(void *context)
 {
     struct delivery *delivery = context;
     for (;; outbox_await(delivery->outbox)) {
-        for (unsigned number = 0; number < OUTBOX_QUEUES; number++) {
+        wake_watch(delivery);
+        for (unsigned number = 0; number < CAPTURE_QUEUES; number++) {
             if (!outbox_waiting_bytes(delivery->outbox, number))
                 continue;
             if (!delivery->queues[number])
                 delivery->queues[number] = queue_start(delivery, number);
             for (enum destination to = 0; to < DESTINATIONS; to++)
-                wake(&delivery->queues[number]->senders[to]);
+                wake(&delivery->queues[number]->senders[to].work);
         }
     }
     return NULL;

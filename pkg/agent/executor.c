@@ -2,6 +2,7 @@
 
 #include "agent/fork.h"
 #include "agent/posting.h"
+#include "agent/watch_posting.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -12,6 +13,16 @@
 
 #define STOP_PATIENCE_MS (5 * SECOND_MS)
 #define MAX_RELAY_STARTS 4
+/* A watch ends once its process has died so many times in a row, each soon after its start. */
+#define MAX_WATCH_STARTS 8
+#define STEADY_MS MINUTE_MS
+
+/* Of the orders that are remembered, these two are never pushed out by others. */
+enum {
+    PLACE_OF_FIRST, /* a restart would offer it again */
+    PLACE_OF_WATCH, /* it may outlast any number of captures */
+    FIXED_PLACES,
+};
 
 /* Set by a signal handler, which can be given no argument. */
 static struct cancel *stop_requested;
@@ -64,6 +75,8 @@ void executor_conclude(struct executor *executor, const char *fate)
     state->needs_heartbeat = false;
     if (!*state->order)
         return;
+    if (executor->is_for_watches && clock_monotonic_ms() - executor->started_ms > STEADY_MS)
+        state->starts = 1;
     if (*state->end_reason) {
         end_order(executor);
     } else if (has_relay(executor)) {
@@ -74,9 +87,20 @@ void executor_conclude(struct executor *executor, const char *fate)
         fail_order(executor, "AgentGaveWay",
                    "The pod came very near its memory limit, so recording was cut off. Up to the "
                    "last second of it is missing.");
+    } else if (executor->is_for_watches && state->starts < MAX_WATCH_STARTS) {
+        log_warning("a watch was interrupted", "order", state->order, "error", fate);
+        executor->restart_ms =
+            clock_monotonic_ms() + backoff_ms(state->starts, 100, 10 * SECOND_MS);
     } else {
         fail_order(executor, "RecorderCrashed", fate);
     }
+}
+
+void executor_abandon(struct executor *executor)
+{
+    struct posting posting = posting_of(executor);
+    posting_note_end(&posting, END_STOPPED);
+    end_order(executor);
 }
 
 static void request_stop(int signal_number, siginfo_t *sender, void *unused)
@@ -104,7 +128,10 @@ static _Noreturn void record(const struct executor *executor, const struct recor
                              struct record_request *request)
 {
     struct posting posting = posting_of(executor);
-    posting_serve(&posting, request);
+    if (executor->is_for_watches)
+        watch_posting_serve(&posting, request);
+    else
+        posting_serve(&posting, request);
     request->stop = listen_for_stop();
     recorder->confine(request);
     struct error err;
@@ -126,12 +153,13 @@ static void accept_order(struct executor *executor, const char *id,
                          const struct profiler_descriptor *profiler)
 {
     struct agent_memory *memory = outbox_memory(executor->outbox);
-    /* The embedded order keeps the first place, as a restart would offer it again. */
-    size_t place =
-        text_equal(id, FIRST_ORDER_ID) ? 0 : 1 + memory->taken_count++ % (REMEMBERED_ORDERS - 1);
+    size_t place = text_equal(id, FIRST_ORDER_ID) ? PLACE_OF_FIRST
+                   : executor->is_for_watches
+                       ? PLACE_OF_WATCH
+                       : FIXED_PLACES + memory->taken_count++ % (REMEMBERED_ORDERS - FIXED_PLACES);
     snprintf(memory->taken[place], ORDER_ID_SIZE, "%s", id);
     struct recording_state *state = executor->state;
-    state->queue = outbox_choose_queue(executor->outbox);
+    state->queue = executor->is_for_watches ? WATCH_QUEUE : outbox_choose_queue(executor->outbox);
     snprintf(state->profiler, sizeof state->profiler, "%s", profiler ? profiler->name : "");
     snprintf(state->order, sizeof state->order, "%s", id);
 
@@ -158,6 +186,7 @@ static void start_process(struct executor *executor, const struct recorder_ops *
 {
     struct error err;
     executor->state->starts++;
+    executor->started_ms = clock_monotonic_ms();
     executor->state->needs_heartbeat =
         profiler_describe(request->options.profiler)->raw_form != RAW_SEGMENTS;
     pid_t pid = agent_fork(recorder->process_name, &err);

@@ -14,6 +14,9 @@ struct executor {
     const struct shared_room *room; /* may be NULL */
     pid_t pid;                      /* of the recording process, or 0 */
     int64_t kill_ms;                /* once it was asked to stop; on the monotonic clock */
+    bool is_for_watches;
+    int64_t started_ms; /* of its process; monotonic, like the next */
+    int64_t restart_ms; /* not before then, for a watch whose process died */
 };
 
 /* `order` is as the controller sends it. If no process can record it, it is ended at once. */
@@ -25,7 +28,9 @@ void executor_stop(struct executor *executor);
 void executor_give_way(struct executor *executor, bool at_once);
 /* Ends the current order, if there is one, once its process is gone. `fate` says how that went,
  * and becomes a finding if it had not written its last segment. A relay's unfinished order stays
- * current, as its recording has gone on: give it to executor_start again. */
+ * current, as its recording has gone on, and so does a watch: give it to executor_start again. */
 void executor_conclude(struct executor *executor, const char *fate);
+/* Ends a watch that waits for its process to be started again. */
+void executor_abandon(struct executor *executor);
 /* Whether any executor has been given this order before. */
 bool executor_has_taken(struct outbox *outbox, const char *id);

@@ -2,6 +2,7 @@
  * gives them back as it is delivered, so one that is stuck holds only its own. */
 #include "agent/outbox.h"
 
+#include "base/text.h"
 #include "profile/segment.h"
 
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#define OUTBOX_MAGIC "podprof outbox 2"
+#define OUTBOX_MAGIC "podprof outbox 3"
 #define TABLE_OFFSET 32768
 #define BLOCKS_OFFSET 65536
 #define MAX_BLOCKS ((BLOCKS_OFFSET - TABLE_OFFSET) / sizeof(uint64_t))
@@ -81,6 +82,11 @@ uint64_t outbox_waiting_bytes(const struct outbox *outbox, unsigned queue)
 {
     uint64_t removed = outbox_removed(outbox, queue);
     return outbox_appended(outbox, queue) - removed;
+}
+
+uint64_t outbox_capacity_bytes(const struct outbox *outbox)
+{
+    return outbox->block_count * outbox->block_bytes;
 }
 
 static uint64_t word_for(const struct outbox *outbox, unsigned queue, uint64_t position)
@@ -156,7 +162,7 @@ static int reserve(struct outbox *outbox, unsigned queue, uint64_t size, bool es
             return error_set(err, ERROR_NO_SPACE,
                              "the agent's spool of %" PRIu64 " KiB is full, as the controller or "
                              "the store does not take its segments",
-                             outbox->block_count * outbox->block_bytes >> 10);
+                             outbox_capacity_bytes(outbox) >> 10);
         atomic_store(&outbox->table[block], word);
         if (fallocate(outbox->fd, FALLOC_FL_KEEP_SIZE, offset_of(outbox, block, position),
                       (off_t)piece) < 0 &&
@@ -263,7 +269,7 @@ int outbox_open(const char *path, uint64_t limit_bytes, struct outbox **out, str
     tame_memory(outbox_memory(*out));
     /* So that an order which comes after something else has filled the disk can say so. */
     struct error ignored;
-    for (unsigned queue = 0; path && queue < EXECUTORS && (*out)->block_count >= SPARED_PART;
+    for (unsigned queue = 0; path && queue <= EXECUTOR_URGENT && (*out)->block_count >= SPARED_PART;
          queue++)
         reserve(*out, queue, ESSENTIAL_BYTES, false, &ignored);
     return 0;
@@ -302,7 +308,7 @@ unsigned outbox_choose_queue(const struct outbox *outbox)
 {
     unsigned best = 0;
     uint64_t fewest_bytes = UINT64_MAX;
-    for (unsigned queue = 0; queue < OUTBOX_QUEUES; queue++) {
+    for (unsigned queue = 0; queue < CAPTURE_QUEUES; queue++) {
         uint64_t bytes = outbox_waiting_bytes(outbox, queue);
         if (bytes < fewest_bytes && !is_in_use(outbox, queue)) {
             best = queue;
@@ -398,4 +404,10 @@ void outbox_remove(struct outbox *outbox, unsigned queue, uint64_t position)
         if (queue_of(word) == queue && word < word_for(outbox, queue, position))
             free_block(outbox, block);
     }
+}
+
+bool progress_is_end(const struct buffer *body)
+{
+    json_auto_t *progress = json_loadb(body->data, body->size, 0, NULL);
+    return text_equal(json_text_at(progress, "stage"), PROGRESS_ENDED);
 }

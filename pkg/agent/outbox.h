@@ -12,12 +12,16 @@
 
 #define REMEMBERED_ORDERS 32
 /* The orders that the controller gives at once, and the embedded one. */
-#define OUTBOX_QUEUES (MAX_ORDERS + 1)
+#define CAPTURE_QUEUES (MAX_ORDERS + 1)
+/* Watches have the one after those. */
+#define WATCH_QUEUE CAPTURE_QUEUES
+#define OUTBOX_QUEUES (CAPTURE_QUEUES + 1)
 
 /* Each records one order at a time. A dump cannot wait for a long window to end. */
 enum {
     EXECUTOR_ORDINARY,
     EXECUTOR_URGENT,
+    EXECUTOR_WATCH,
     EXECUTORS,
 };
 
@@ -30,11 +34,13 @@ enum entry_kind {
     ENTRY_FILE = 3,
     /* A file that is far too large for the outbox. The body is its path in the shared volume. */
     ENTRY_SLICE = 4,
+    ENTRY_CHUNK = 5,        /* a second of a watch */
+    ENTRY_URGENT_CHUNK = 6, /* one that is wanted in the store at once */
 };
 
 struct outbox_entry {
     uint32_t kind;
-    uint32_t number; /* of a segment */
+    uint32_t number; /* of a segment or a chunk */
     uint64_t size;   /* of the body */
     char order[ORDER_ID_SIZE];
     char name[32]; /* of a file or a slice */
@@ -70,6 +76,7 @@ struct agent_memory {
     char taken[REMEMBERED_ORDERS][ORDER_ID_SIZE];
     _Atomic int64_t put_off_ms; /* when a controller last answered "not now"; monotonic */
     _Atomic bool is_pod_ending;
+    _Atomic int64_t lost_chain_ms; /* of the last chunk that was dropped before it was sent */
 };
 
 /* What another program needs to share an open outbox. */
@@ -87,8 +94,9 @@ int outbox_attach(struct outbox_descriptors descriptors, uint64_t limit_bytes, s
                   struct error *err);
 void outbox_free(struct outbox *outbox);
 struct agent_memory *outbox_memory(struct outbox *outbox);
+uint64_t outbox_capacity_bytes(const struct outbox *outbox);
 
-/* For a new order: an empty queue that no executor uses, or failing that the shortest. */
+/* For a new capture: an empty queue that no executor uses, or failing that the shortest. */
 unsigned outbox_choose_queue(const struct outbox *outbox);
 /* ERROR_NO_SPACE if the queue has had its share. Some room is kept for what is `essential`, so that
  * a capture can end. The threads of one process must take turns. */
@@ -107,3 +115,5 @@ void outbox_remove(struct outbox *outbox, unsigned queue, uint64_t position);
 uint64_t outbox_appended(const struct outbox *outbox, unsigned queue);
 uint64_t outbox_removed(const struct outbox *outbox, unsigned queue);
 uint64_t outbox_waiting_bytes(const struct outbox *outbox, unsigned queue);
+/* Of the body of an ENTRY_PROGRESS. */
+bool progress_is_end(const struct buffer *body);

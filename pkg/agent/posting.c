@@ -13,6 +13,8 @@
 /* So that a dump is taken on a full volume. These leave room for the capture's end. */
 #define ESSENTIAL_SEGMENTS 3
 #define MAX_ESSENTIAL_SEGMENT_BYTES (16 << 10)
+/* Well within what the controller takes in one call. */
+#define MAX_FINDINGS_BYTES (12 << 10)
 
 /* The state lies in a file that the workload may be able to write. */
 static unsigned queue_of(const struct posting *posting)
@@ -20,14 +22,14 @@ static unsigned queue_of(const struct posting *posting)
     return posting->state->queue % OUTBOX_QUEUES;
 }
 
-static int post(struct posting *posting, struct outbox_entry entry, const void *bytes,
-                bool essential, struct error *err)
+int post_entry(struct posting *posting, struct outbox_entry entry, const void *bytes,
+               bool essential, struct error *err)
 {
     memcpy(entry.order, posting->state->order, sizeof entry.order);
     return outbox_append(posting->outbox, queue_of(posting), &entry, bytes, essential, err);
 }
 
-static void note_end(struct posting *posting, const char *end_reason)
+void posting_note_end(struct posting *posting, const char *end_reason)
 {
     snprintf(posting->state->end_reason, sizeof posting->state->end_reason, "%s", end_reason);
 }
@@ -39,11 +41,20 @@ void post_progress(struct posting *posting, const char *stage, json_t *details)
     json_object_set_new(body, "time", json_string(clock_format(clock_wall_ms(), 3).text));
     AUTO_FREE char *text = json_dumps(body, JSON_COMPACT);
     struct error err;
-    if (text && post(posting, (struct outbox_entry){ ENTRY_PROGRESS, .size = strlen(text) }, text,
-                     true, &err) < 0)
+    if (text && post_entry(posting, (struct outbox_entry){ ENTRY_PROGRESS, .size = strlen(text) },
+                           text, true, &err) < 0)
         log_error("cannot report progress", "stage", stage, "error", err.message);
     log_info("capture progressed", "order", posting->state->order, "stage", stage, "endReason",
              json_text_at(body, "endReason"));
+}
+
+void post_findings(struct posting *posting, json_t *findings)
+{
+    json_t *shown = json_array();
+    findings_merge(shown, findings);
+    while (json_dumpb(shown, NULL, 0, JSON_COMPACT) > MAX_FINDINGS_BYTES)
+        json_array_remove(shown, json_array_size(shown) - 1);
+    post_progress(posting, PROGRESS_FINDINGS, json_pack("{so}", "findings", shown));
 }
 
 static void post_start(void *context)
@@ -57,12 +68,12 @@ static int post_segment(void *context, uint32_t number, const void *bytes, size_
     struct posting *posting = context;
     bool essential =
         end_reason || (number < ESSENTIAL_SEGMENTS && size <= MAX_ESSENTIAL_SEGMENT_BYTES);
-    if (post(posting, (struct outbox_entry){ ENTRY_SEGMENT, number, size }, bytes, essential, err) <
-        0)
+    if (post_entry(posting, (struct outbox_entry){ ENTRY_SEGMENT, number, size }, bytes, essential,
+                   err) < 0)
         return -1;
     posting->state->next_segment = number + 1;
     if (end_reason)
-        note_end(posting, end_reason);
+        posting_note_end(posting, end_reason);
     return 0;
 }
 
@@ -71,6 +82,11 @@ void post_failure(struct posting *posting, const char *code, const char *message
     struct recording_state *state = posting->state;
     json_auto_t *findings = json_array();
     findings_add(findings, code, "%s", message);
+    log_error("capture failed", "order", state->order, "finding", code, "error", message);
+    if (queue_of(posting) == WATCH_QUEUE) {
+        post_findings(posting, findings);
+        return;
+    }
     struct segment_info info = {
         .number = state->next_segment,
         .end_reason = END_FAILED,
@@ -79,7 +95,6 @@ void post_failure(struct posting *posting, const char *code, const char *message
     memcpy(info.profiler, state->profiler, sizeof info.profiler);
     AUTO_BUFFER struct buffer segment = { 0 };
     segment_encode(&info, NULL, &segment);
-    log_error("capture failed", "order", state->order, "finding", code, "error", message);
     struct error err;
     if (post_segment(posting, info.number, segment.data, segment.size, END_FAILED, &err) < 0)
         log_error("cannot report the failure", "error", err.message);
@@ -95,7 +110,7 @@ static int post_slice(void *context, const struct record_slice *slice, struct er
         return -1;
     struct outbox_entry entry = { ENTRY_SLICE, .size = strlen(path), .slice_size = slice->size };
     snprintf(entry.name, sizeof entry.name, "%s", slice->name);
-    if (post(posting, entry, path, true, err) < 0)
+    if (post_entry(posting, entry, path, true, err) < 0)
         return -1;
 
     unsigned queue = queue_of(posting);
@@ -117,9 +132,9 @@ static int post_description(void *context, const char *name, const char *text,
 {
     struct outbox_entry entry = { ENTRY_FILE, .size = strlen(text) };
     snprintf(entry.name, sizeof entry.name, "%s", name);
-    if (post(context, entry, text, true, err) < 0)
+    if (post_entry(context, entry, text, true, err) < 0)
         return -1;
-    note_end(context, end_reason);
+    posting_note_end(context, end_reason);
     return 0;
 }
 

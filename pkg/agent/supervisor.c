@@ -114,15 +114,21 @@ static void tend_worker(struct supervisor *self)
     self->worker_due_ms = clock_monotonic_ms() + 5 * SECOND_MS;
 }
 
+static struct executor *executor_for(struct supervisor *self, const json_t *order)
+{
+    if (json_at(order, "options", "watch"))
+        return &self->executors[EXECUTOR_WATCH];
+    return &self->executors[json_true_at(order, "urgent") ? EXECUTOR_URGENT : EXECUTOR_ORDINARY];
+}
+
 static void start_orders(struct supervisor *self)
 {
     size_t index;
     json_t *order;
     json_array_foreach(self->orders, index, order) {
         const char *id = json_text_at(order, "id");
-        struct executor *executor =
-            &self->executors[json_true_at(order, "urgent") ? EXECUTOR_URGENT : EXECUTOR_ORDINARY];
-        if (executor->pid || text_is_empty(id))
+        struct executor *executor = executor_for(self, order);
+        if (executor->pid || text_is_empty(id) || clock_monotonic_ms() < executor->restart_ms)
             continue;
         bool is_new = !*executor->state->order && !self->drained_ms &&
                       !json_true_at(order, "stop") && !executor_has_taken(self->outbox, id);
@@ -131,26 +137,36 @@ static void start_orders(struct supervisor *self)
     }
 }
 
-/* Returns whether one is being stopped. */
+static bool must_stop(const struct supervisor *self, const struct executor *executor)
+{
+    return self->drained_ms ||
+           json_true_at(json_find(self->orders, "id", executor->state->order), "stop");
+}
+
+/* Returns whether one is being stopped, or waits to be started again. */
 static bool tend_executors(struct supervisor *self)
 {
+    struct executor *watch = &self->executors[EXECUTOR_WATCH];
+    if (!watch->pid && *watch->state->order && must_stop(self, watch))
+        executor_abandon(watch);
+    bool is_waiting = clock_monotonic_ms() < watch->restart_ms;
     start_orders(self);
-    bool stopping = false;
     for (struct executor *executor = self->executors; executor < self->executors + EXECUTORS;
          executor++) {
-        const json_t *order = json_find(self->orders, "id", executor->state->order);
-        if (executor->pid &&
-            (executor->kill_ms || self->drained_ms || json_true_at(order, "stop"))) {
+        if (executor->pid && (executor->kill_ms || must_stop(self, executor))) {
             executor_stop(executor);
-            stopping = true;
+            is_waiting = true;
         }
     }
-    return stopping;
+    return is_waiting || clock_monotonic_ms() < watch->restart_ms;
 }
 
 static bool is_recording(const struct supervisor *self)
 {
-    return self->executors[EXECUTOR_ORDINARY].pid || self->executors[EXECUTOR_URGENT].pid;
+    for (size_t executor = 0; executor < EXECUTORS; executor++)
+        if (self->executors[executor].pid)
+            return true;
+    return false;
 }
 
 static bool has_delivered(const struct supervisor *self)
@@ -204,7 +220,8 @@ static bool has_drained(struct supervisor *self)
     if (!self->drained_ms)
         return false;
     if (!*self->executors[EXECUTOR_ORDINARY].state->order &&
-        !self->executors[EXECUTOR_URGENT].pid && has_delivered(self))
+        !*self->executors[EXECUTOR_WATCH].state->order && !is_recording(self) &&
+        has_delivered(self))
         return true;
     uint64_t delivered_bytes = count_delivered_bytes(self);
     int64_t now_ms = clock_monotonic_ms();
@@ -222,17 +239,18 @@ static void supervise(struct supervisor *self)
     for (size_t executor = 0; executor < EXECUTORS; executor++) {
         self->executors[executor] =
             (struct executor){ self->outbox, &outbox_memory(self->outbox)->recordings[executor],
-                               room_shared(self->room) };
+                               room_shared(self->room),
+                               .is_for_watches = executor == EXECUTOR_WATCH };
         executor_conclude(&self->executors[executor], "the agent's container was restarted");
     }
     if (self->environment.first_order)
         self->orders = json_pack("[{ss so*}]", "id", FIRST_ORDER_ID, "options",
                                  json_loads(self->environment.first_order, 0, NULL));
     while (!self->refused && !has_drained(self) && !tend_room(self)) {
-        bool stopping = tend_executors(self);
+        bool is_waiting = tend_executors(self);
         tend_worker(self);
         struct pollfd waits[] = { { self->signals, POLLIN }, { self->orders_sockets[0], POLLIN } };
-        bool timed = self->drained_ms || stopping || !self->worker;
+        bool timed = self->drained_ms || is_waiting || !self->worker;
         poll(waits, ARRAY_LENGTH(waits), patience_ms(self, timed));
         if (waits[0].revents) {
             /* A recording process may have died of a shortage that we have not seen yet. */

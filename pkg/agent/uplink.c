@@ -24,6 +24,7 @@ struct uplink {
     /* By address, as a pod may have no cluster DNS; and by name, as the Service may be made anew
      * while the pod runs. A failure changes over to the other. */
     struct http_client *clients[2];
+    struct http_client *own_clients[2]; /* the same, for calls that keep their replica */
     atomic_uint route;
 };
 
@@ -36,8 +37,10 @@ struct uplink *uplink_new(const struct agent_environment *environment, struct ag
     /* A proxy that a policy has put in every container's environment is not for us. */
     struct http_client_config config = { .ca_pem = environment->ca_pem, .proxy = "" };
     uplink->clients[1] = http_client_new(&config);
+    uplink->own_clients[1] = http_client_new(&config);
     config.connect_to = environment->controller_ip;
     uplink->clients[0] = http_client_new(&config);
+    uplink->own_clients[0] = http_client_new(&config);
     if (!*memory->secret)
         snprintf(memory->secret, sizeof memory->secret, "%s", digest_random().hex);
     return uplink;
@@ -70,7 +73,8 @@ static int exchange(struct uplink *uplink, const struct uplink_call *call, const
         .cancel = call->cancel,
     };
     AUTO_REPLY struct http_reply reply = { 0 };
-    if (http_send(uplink->clients[route], &request, &reply, err) < 0) {
+    struct http_client **clients = call->keeps_its_replica ? uplink->own_clients : uplink->clients;
+    if (http_send(clients[route], &request, &reply, err) < 0) {
         if (err->kind != ERROR_CANCELED)
             atomic_store(&uplink->route, !route);
         /* A file that has shrunk will never match its checksum. */

@@ -19,6 +19,7 @@ struct uplink_call {
     struct file_body *file; /* in place of `body`, or NULL */
     bool is_hurried;        /* gives up sooner on a silent controller, as another may answer */
     const struct cancel *cancel;
+    bool keeps_its_replica; /* it has a connection that other calls do not share */
 };
 
 /* The session is kept in `memory`, because a new one cannot be had once the pod is gone. */

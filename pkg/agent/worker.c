@@ -30,7 +30,7 @@ static void send_heartbeat(const struct worker *worker, const struct recording_s
     static const char body[] = "{\"stage\":\"" PROGRESS_ALIVE "\"}";
     AUTO_FREE char *order = xstrndup(state->order, ORDER_ID_SIZE);
     AUTO_FREE char *id = http_escape(order, false);
-    AUTO_FREE char *path = xasprintf(ROUTE_CAPTURES "%s/progress", id);
+    AUTO_FREE char *path = xasprintf(ROUTE_CAPTURES "%s" ROUTE_PROGRESS, id);
     struct uplink_call call = { "POST", path, NULL, body, strlen(body) };
     struct error ignored;
     uplink_send(worker->uplink, &call, NULL, &ignored);
@@ -47,13 +47,20 @@ static void *send_heartbeats(void *context)
     return NULL;
 }
 
+static json_t *current_order(const struct worker *worker, size_t executor)
+{
+    AUTO_FREE char *id =
+        xstrndup(outbox_memory(worker->outbox)->recordings[executor].order, ORDER_ID_SIZE);
+    return json_text(id);
+}
+
 /* Replaces `*last` with the controller's answer, which comes when the orders differ from it. */
 static int poll_orders(const struct worker *worker, json_t **last, struct error *err)
 {
-    AUTO_FREE char *recording =
-        xstrndup(outbox_memory(worker->outbox)->recordings[EXECUTOR_ORDINARY].order, ORDER_ID_SIZE);
-    json_auto_t *question = json_pack("{sO* so si}", "seen", json_at(*last, "version"), "recording",
-                                      json_text(recording), "waitSeconds", POLL_SECONDS);
+    json_auto_t *question =
+        json_pack("{sO* so so si}", "seen", json_at(*last, "version"), "recording",
+                  current_order(worker, EXECUTOR_ORDINARY), "watching",
+                  current_order(worker, EXECUTOR_WATCH), "waitSeconds", POLL_SECONDS);
     AUTO_FREE char *body = json_dumps(question, JSON_COMPACT);
     struct uplink_call call = {
         "POST", ROUTE_ORDERS, NULL, body, body ? strlen(body) : 0, POLL_SECONDS * SECOND_MS,

@@ -28,7 +28,9 @@
 #define ROUTE_SESSION "/v1/session"
 #define ROUTE_ORDERS "/v1/orders"
 #define ROUTE_CAPTURES "/v1/captures/"
-#define ROUTE_COPIES "/copies" /* after the id of an order */
+#define ROUTE_COPIES "/copies" /* after the id of an order, like the next two */
+#define ROUTE_PROGRESS "/progress"
+#define ROUTE_RECORDING "/recording"
 #define HEADER_CHECKSUM "Podprof-Sha256"
 
 /* The order that the webhook embeds has this id, as its Capture has no name yet. */
@@ -40,7 +42,9 @@
 #define PROGRESS_ACCEPTED "accepted"
 #define PROGRESS_STARTED "started"
 #define PROGRESS_ENDED "ended"
-#define PROGRESS_ALIVE "alive" /* from an nsys recorder, which has no segments to show it */
+#define PROGRESS_ALIVE "alive"   /* from an nsys recorder, which has no segments to show it */
+#define PROGRESS_ALARMS "alarms" /* of a watch, like the next */
+#define PROGRESS_FINDINGS "findings"
 
 /* An nsys slice is six digits and this. */
 #define SLICE_ENDING ".qdstrm"

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 struct namespace_quota;
+struct open_packs;
 struct packer;
 struct spool;
 
@@ -20,6 +21,7 @@ struct collector {
     _Atomic int64_t *quiet_until_ms; /* it failed, and is not used before then */
     struct store *store;
     struct spool *spool;
+    struct open_packs *open_packs;
     struct packer *packer;
     struct namespace_quota *namespace_quota;
     struct capture_cache *cache;

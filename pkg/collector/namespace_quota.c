@@ -11,6 +11,7 @@
 #include <uthash.h>
 
 #define THREADS 2
+#define PART_LEFT_BY_WATCHES 10
 #define MAX_QUOTA_BYTES 1e18
 /* How long a measurement is good for allowing a file, and for refusing one. */
 #define ALLOWS_FOR_MS MINUTE_MS
@@ -95,6 +96,14 @@ static void await_listing(struct namespace_quota *quota, const struct usage *usa
         continue;
 }
 
+static void measure_if_older(struct namespace_quota *quota, struct usage *usage, int64_t age_ms)
+{
+    if (usage->is_due || clock_monotonic_ms() < usage->rests_ms + age_ms)
+        return;
+    usage->is_due = true;
+    work_queue_add(quota->listings, usage->namespace_name);
+}
+
 int namespace_quota_check(struct namespace_quota *quota, const char *namespace_name, uint64_t bytes,
                           bool may_wait, struct error *err)
 {
@@ -104,11 +113,7 @@ int namespace_quota_check(struct namespace_quota *quota, const char *namespace_n
     pthread_mutex_lock(&quota->lock);
     struct usage *usage = usage_of(quota, namespace_name);
     bool fits = usage->is_known && usage->bytes + bytes <= limit;
-    if (!usage->is_due &&
-        clock_monotonic_ms() >= usage->rests_ms + (fits ? ALLOWS_FOR_MS : REFUSES_FOR_MS)) {
-        usage->is_due = true;
-        work_queue_add(quota->listings, namespace_name);
-    }
+    measure_if_older(quota, usage, fits ? ALLOWS_FOR_MS : REFUSES_FOR_MS);
     if (!fits && may_wait)
         await_listing(quota, usage);
     bool is_over = usage->is_known && !usage->is_due && usage->bytes + bytes > limit;
@@ -119,6 +124,25 @@ int namespace_quota_check(struct namespace_quota *quota, const char *namespace_n
                                "%" PRIu64,
                                namespace_name, used, limit)
                    : 0;
+}
+
+int namespace_quota_check_watch(struct namespace_quota *quota, const char *namespace_name,
+                                struct error *err)
+{
+    uint64_t limit = limit_of(quota, namespace_name);
+    if (!limit)
+        return 0;
+    pthread_mutex_lock(&quota->lock);
+    struct usage *usage = usage_of(quota, namespace_name);
+    measure_if_older(quota, usage, ALLOWS_FOR_MS);
+    uint64_t used = usage->is_known ? usage->bytes : 0;
+    pthread_mutex_unlock(&quota->lock);
+    if (used < limit - limit / PART_LEFT_BY_WATCHES)
+        return 0;
+    return error_set(err, ERROR_OVER_QUOTA,
+                     "namespace %s has %" PRIu64 " bytes in the store, and watches leave the last "
+                     "tenth of its quota of %" PRIu64 " to captures",
+                     namespace_name, used, limit);
 }
 
 void namespace_quota_note_stored(struct namespace_quota *quota, const char *namespace_name,

@@ -15,5 +15,8 @@ void namespace_quota_stop(struct namespace_quota *quota);
  * reports may have been deleted. If `may_wait`, this waits a moment for one. */
 int namespace_quota_check(struct namespace_quota *quota, const char *namespace_name, uint64_t bytes,
                           bool may_wait, struct error *err);
+/* The same for a watch, which leaves a part of the quota to captures, and never waits. */
+int namespace_quota_check_watch(struct namespace_quota *quota, const char *namespace_name,
+                                struct error *err);
 void namespace_quota_note_stored(struct namespace_quota *quota, const char *namespace_name,
                                  uint64_t bytes);

@@ -4,9 +4,11 @@
 #include "api/duration.h"
 #include "api/protocol.h"
 #include "api/resources.h"
+#include "api/watch.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"
+#include "collector/recording_status.h"
 #include "collector/request.h"
 #include "collector/session.h"
 
@@ -140,24 +142,39 @@ static json_t *order_for(const json_t *capture)
                      json_true_at(capture, "spec", "dump"));
 }
 
-/* `recording` is what the agent says it works on. If that has no Capture, it must stop. */
+/* `id` is what the agent says it works on. If that has no Capture, it must stop. */
+static void stop_if_unknown(const struct collector *collector, const struct ticket *session,
+                            const char *id, json_t *orders)
+{
+    json_auto_t *found = NULL;
+    struct error err;
+    if (!text_is_empty(id) && order_find(collector, session, id, &found, &err) < 0 &&
+        err.kind == ERROR_NOT_FOUND)
+        json_array_append_new(orders, json_pack("{ss sb}", "id", id, "stop", true));
+}
+
 static json_t *current_orders(const struct collector *collector, const struct ticket *session,
-                              const char *recording, uint64_t *version)
+                              const json_t *question, uint64_t *version)
 {
     json_t *orders = json_array();
     json_auto_t *captures =
         capture_cache_of_pod(collector->cache, session->namespace_name, session->pod, version);
+    /* An agent that does not know watches would take one for a capture with no end. */
+    const char *watching = json_text_at(question, "watching");
     size_t index;
     json_t *capture;
-    json_array_foreach(captures, index, capture)
-        if (json_array_size(orders) < MAX_ORDERS && belongs_to(capture, session))
+    json_array_foreach(captures, index, capture) {
+        if (json_array_size(orders) >= MAX_ORDERS || !belongs_to(capture, session))
+            continue;
+        if (watching || !capture_is_watch(capture))
             json_array_append_new(orders, order_for(capture));
-
-    json_auto_t *found = NULL;
-    struct error err;
-    if (!text_is_empty(recording) && order_find(collector, session, recording, &found, &err) < 0 &&
-        err.kind == ERROR_NOT_FOUND)
-        json_array_append_new(orders, json_pack("{ss sb}", "id", recording, "stop", true));
+        else if (!status_of(capture).recording.cannot_watch)
+            recording_status_patch(
+                collector, capture,
+                status_patch(&(struct status){ .recording.cannot_watch = true }));
+    }
+    stop_if_unknown(collector, session, json_text_at(question, "recording"), orders);
+    stop_if_unknown(collector, session, watching, orders);
     return orders;
 }
 
@@ -196,7 +213,7 @@ void orders_serve(struct http_exchange *exchange, void *context)
     uint64_t version = 0;
     do {
         json_decref(orders);
-        orders = current_orders(collector, &session, json_text_at(body, "recording"), &version);
+        orders = current_orders(collector, &session, body, &version);
     } while (text_equal(fingerprint(orders).hex, json_text_at(body, "seen")) &&
              await_change(collector, exchange, &session, version, deadline_ms));
 

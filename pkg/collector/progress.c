@@ -1,6 +1,7 @@
 #include "collector/progress.h"
 
 #include "api/protocol.h"
+#include "api/watch.h"
 #include "base/clock.h"
 #include "base/redact.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "collector/recording_status.h"
 #include "collector/request.h"
 #include "collector/session.h"
+#include "diagnose/finding.h"
 
 #include <sys/param.h>
 
@@ -28,6 +30,43 @@ static const char *detail(struct status *changes, const json_t *body, const char
     const char *text = json_text_at(body, key);
     AUTO_FREE char *shown = text ? redact_for_display(text, MAX_DETAIL_LENGTH) : NULL;
     return status_text(changes, shown);
+}
+
+/* Only those that are well-formed, and of a kind that the watch asks for. */
+static json_t *read_alarms(const json_t *capture, const json_t *body)
+{
+    struct watch_options watch = watch_default();
+    struct error ignored;
+    watch_from_spec(json_at(capture, "spec"), &watch, &ignored);
+    struct alarm alarms[MAX_ALARMS];
+    size_t count = 0, index;
+    json_t *each;
+    json_array_foreach(json_at(body, "alarms"), index, each)
+        if (count < MAX_ALARMS && alarm_from_json(each, &alarms[count]) &&
+            (watch.kinds & ALARM_BIT(alarms[count].kind)))
+            count++;
+    return alarms_to_json(alarms, count);
+}
+
+/* Those of a recorder that has died stay. */
+static json_t *read_findings(const json_t *known, const json_t *body)
+{
+    json_t *findings = json_array();
+    findings_merge(findings, json_at(body, "findings"));
+    size_t index;
+    json_t *each;
+    json_array_foreach(known, index, each)
+        if (!json_find(findings, "code", json_text_at(each, "code")))
+            json_array_append(findings, each);
+    findings_merge(findings, NULL);
+    return findings;
+}
+
+/* Takes `list`. NULL if it says nothing new. */
+static json_t *if_changed(struct status *changes, const json_t *known, json_t *list)
+{
+    status_json(changes, list);
+    return (known ? json_equal(known, list) : !json_array_size(list)) ? NULL : list;
 }
 
 /* Puts in `changes` what the report tells that the Capture does not. */
@@ -53,8 +92,13 @@ static int read_report(const json_t *capture, const json_t *body, struct status 
     } else if (text_equal(stage, PROGRESS_ALIVE)) {
         if (llabs(clock_wall_ms() - known.heard_ms) >= MIN_REPEAT_MS)
             news->heard_ms = clock_wall_ms();
+    } else if (text_equal(stage, PROGRESS_ALARMS) && capture_is_watch(capture)) {
+        news->alarms = if_changed(changes, known.alarms, read_alarms(capture, body));
+    } else if (text_equal(stage, PROGRESS_FINDINGS) && capture_is_watch(capture)) {
+        news->findings = if_changed(changes, known.findings, read_findings(known.findings, body));
     } else {
-        return error_invalid(err, "the stage must be accepted, started, alive or ended");
+        return error_invalid(err, "the stage must be accepted, started, alive or ended, or for a "
+                                  "watch alarms or findings");
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "api/protocol.h"
 #include "base/memory.h"
+#include "collector/chunks.h"
 #include "collector/conversion.h"
 #include "collector/handover_receiver.h"
 #include "collector/orders.h"
@@ -9,6 +10,7 @@
 #include "collector/request.h"
 #include "collector/session.h"
 #include "collector/upload.h"
+#include "profile/chunk.h"
 
 /* The largest is a service account's token, of which an agent reads 16 KiB. */
 #define MAX_JSON_BYTES (20 << 10)
@@ -35,6 +37,15 @@ static void admit_store_upload(struct http_exchange *exchange, void *context)
         guard_admit_agent(collector->guard, exchange, &session, &err) < 0 ||
         guard_hold_memory(collector->guard, exchange, &session, &err) < 0)
         respond_failure(exchange, &err);
+}
+
+/* One second must get through while other uploads hang with the store. A backlog can wait. */
+static void admit_chunks(struct http_exchange *exchange, void *context)
+{
+    if (http_exchange_expected_size(exchange) > MAX_JSON_BYTES)
+        admit_store_upload(exchange, context);
+    else
+        admit_agent(exchange, context);
 }
 
 static void admit_job(struct http_exchange *exchange, void *context)
@@ -79,8 +90,10 @@ static void finish_report_file(struct http_exchange *exchange, void *context)
 const struct http_route collector_routes[] = {
     { "POST", ROUTE_SESSION, MAX_JSON_BYTES, .handle = session_open },
     { "POST", ROUTE_ORDERS, MAX_JSON_BYTES, .handle = orders_serve, .admit = admit_agent },
-    { "POST", ROUTE_CAPTURES "*/progress", MAX_JSON_BYTES, .handle = progress_record,
+    { "POST", ROUTE_CAPTURES "*" ROUTE_PROGRESS, MAX_JSON_BYTES, .handle = progress_record,
       .admit = admit_agent },
+    { "PUT", ROUTE_CAPTURES "*" ROUTE_RECORDING, CHUNK_MAX_SIZE, .handle = chunks_receive,
+      .admit = admit_chunks },
     /* The Capture's quota is the limit here. */
     { "PUT", ROUTE_CAPTURES "*/segments/*", INT64_MAX, upload_begin_segment, upload_add,
       finish_raw_file, admit_store_upload },

@@ -1,14 +1,17 @@
 #include "collector/spool.h"
 
 #include "api/capture.h"
+#include "api/recording.h"
 #include "api/resources.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "collector/recording_status.h"
 #include "kube/queue.h"
 #include "report/report.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
@@ -154,14 +157,20 @@ static int remove_file(struct spool *spool, const char *key, uint64_t size, stru
     return result;
 }
 
+int spool_pass_on(struct spool *spool, const char *key, uint64_t size, struct store *store,
+                  struct error *err)
+{
+    struct store_object object = { key_in_store(key), report_content_type(key), size,
+                                   .write_once = true };
+    if (store_copy(spool->disk, key, store, &object, err) < 0 && err->kind != ERROR_EXISTS)
+        return -1;
+    return remove_file(spool, key, size, err);
+}
+
 static int pass_on_file(void *context, const char *key, uint64_t size, struct error *err)
 {
     struct spool *spool = context;
-    struct store_object object = { key_in_store(key), report_content_type(key), size,
-                                   .write_once = true };
-    if (store_copy(spool->disk, key, spool->store, &object, err) < 0 && err->kind != ERROR_EXISTS)
-        return -1;
-    return remove_file(spool, key, size, err);
+    return spool_pass_on(spool, key, size, spool->store, err);
 }
 
 static int pass_on_pod(void *context, const char *key, struct error *err)
@@ -350,11 +359,46 @@ int spool_begin(struct spool *spool, const json_t *capture, const struct store_o
     return -1;
 }
 
+/* It is not synced, since the agent keeps its own copy until the store has one. */
+static int append_file(const char *path, uint64_t size, const char *new_path, const void *bytes,
+                       size_t length, struct error *err)
+{
+    AUTO_FREE char *folder = size ? NULL : xstrndup(path, (size_t)(strrchr(path, '/') - path));
+    if (folder && file_make_folders(folder, err) < 0)
+        return -1;
+    AUTO_CLOSE int fd =
+        open(path, O_WRONLY | O_APPEND | O_CLOEXEC | (size ? 0 : O_CREAT | O_EXCL), 0666);
+    if (fd < 0)
+        return error_errno(err, errno, "open a file of the spool");
+    int result = file_write_fd(fd, bytes, length, err);
+    if (result == 0 && rename(path, new_path) < 0)
+        result = error_errno(err, errno, "rename a file of the spool");
+    if (result < 0 && (size ? ftruncate(fd, (off_t)size) : unlink(path)) < 0)
+        error_add_context(err, "a file is left damaged");
+    return result;
+}
+
+int spool_append(struct spool *spool, const char *key, uint64_t size, const char *new_key,
+                 const void *bytes, size_t length, struct error *err)
+{
+    int64_t growth = room_for(size + length) - (size ? room_for(size) : 0);
+    AUTO_FREE char *path = xasprintf("%s/%s", spool->folder, size ? key : new_key);
+    AUTO_FREE char *new_path = xasprintf("%s/%s", spool->folder, new_key);
+    if (!count(spool, new_key, growth))
+        error_format(err, ERROR_NO_SPACE, SPOOL_FULL " of %" PRId64 " bytes", spool->limit_bytes);
+    else if (append_file(path, size, new_path, bytes, length, err) == 0)
+        return 0;
+    count(spool, new_key, -growth);
+    return -1;
+}
+
 /* Only the spool's size counts here, as two replicas' shares of a namespace may come together. */
 int spool_begin_handed(struct spool *spool, const char *key, uint64_t size,
                        struct store_writer **out, struct error *err)
 {
-    if (!key_in_store(key) || !capture_folder_of_key(key_in_store(key), &(int64_t){ 0 }))
+    const char *stored = key_in_store(key);
+    if (!stored ||
+        (!capture_folder_of_key(stored, &(int64_t){ 0 }) && !recording_folder_of_key(stored)))
         return error_invalid(err, "that is not the key of a file in a spool");
     struct store_object copy = { key, NULL, size, .write_once = true };
     count(spool, key, room_for(size));

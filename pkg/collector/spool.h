@@ -39,6 +39,14 @@ void spool_keep(struct spool *spool, const json_t *capture);
 int spool_begin_handed(struct spool *spool, const char *key, uint64_t size,
                        struct store_writer **out, struct error *err);
 void spool_keep_handed(struct spool *spool, const char *key);
+/* Adds to a file that has `size` bytes, and gives it a new key; with 0 it makes the file. A key is
+ * NAMESPACE/OWNER/KEY. The file is left to the caller until spool_keep_handed, or the next start.
+ */
+int spool_append(struct spool *spool, const char *key, uint64_t size, const char *new_key,
+                 const void *bytes, size_t length, struct error *err);
+/* Copies such a file to `store`, and removes it. */
+int spool_pass_on(struct spool *spool, const char *key, uint64_t size, struct store *store,
+                  struct error *err);
 /* `key` is the namespace, or starts with it and a slash. */
 void spool_release(struct spool *spool, const char *key, uint64_t size);
 /* Call for each change to a Capture, once it is in the cache. */

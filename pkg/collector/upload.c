@@ -2,6 +2,7 @@
 
 #include "api/capture.h"
 #include "api/protocol.h"
+#include "api/watch.h"
 #include "base/digest.h"
 #include "base/text.h"
 #include "collector/conversion.h"
@@ -141,6 +142,8 @@ static int find_order(struct upload *upload, const struct http_exchange *exchang
         order_find(upload->collector, &session, http_exchange_wildcard(exchange, 0),
                    &upload->capture, err) < 0)
         return -1;
+    if (capture_is_watch(upload->capture))
+        return error_invalid(err, "a watch has only its recording");
     recording_status_heartbeat(upload->collector, upload->capture);
     return 0;
 }

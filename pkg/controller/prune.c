@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/prune_recordings.h"
 #include "controller/reports/reports.h"
 #include "report/report.h"
 
@@ -128,6 +129,8 @@ int prune_run(void *context, const char *key, struct error *err)
     struct controller *controller = context;
     if (text_equal(key, PRUNE_ACCESS))
         return access_prune(controller, err);
+    if (text_after(key, PRUNE_RECORDINGS))
+        return prune_recordings(controller, key, err);
     bool reports = text_equal(key, PRUNE_REPORTS);
     int64_t retention_ms = reports ? controller->config->report_retention_ms
                                    : controller->config->capture_retention_ms;

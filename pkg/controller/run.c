@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collector/namespace_quota.h"
+#include "collector/open_packs.h"
 #include "collector/spool.h"
 #include "controller/controller.h"
 #include "controller/conversion/container.h"
@@ -12,6 +13,7 @@
 #include "controller/election.h"
 #include "controller/incident/index.h"
 #include "controller/maintenance.h"
+#include "controller/prune_recordings.h"
 #include "controller/queues.h"
 #include "controller/reports/move.h"
 #include "controller/reports/reports.h"
@@ -144,7 +146,10 @@ static int open_spool(struct lifetime *life, struct error *err)
         .handover = { life->controller_url, config->listen_address ?: life->controller_ip,
                       controller->identity.authority.certificate, controller->identity.ticket_key },
     };
-    return spool_open(&spool, &controller->collector, &controller->collector.spool, err);
+    if (spool_open(&spool, &controller->collector, &controller->collector.spool, err) < 0)
+        return -1;
+    controller->collector.open_packs = open_packs_start(&controller->collector);
+    return 0;
 }
 
 static int open_clients(struct lifetime *life, const char *kubeconfig, struct error *err)
@@ -251,6 +256,7 @@ static bool check_progress(struct lifetime *life)
         work_queue_add(controller->pruning, PRUNE_OBJECTS);
         work_queue_add(controller->pruning, PRUNE_REPORTS);
         work_queue_add(controller->pruning, PRUNE_ACCESS);
+        prune_recordings_begin(controller);
     }
     if (!atomic_load(&controller->webhook_trusted))
         return false;
@@ -315,6 +321,7 @@ static void shut_down(struct lifetime *life)
     stop_server(controller->reports_server, 0);
     watches_stop(&life->watches);
     owner_cache_free(controller->owner_cache);
+    open_packs_stop(controller->collector.open_packs);
     spool_close(controller->collector.spool, SPOOL_PATIENCE_MS);
     stop_server(controller->health_server, 0);
     packer_stop(controller->collector.packer);

@@ -5,8 +5,10 @@
 #include "api/capture_set.h"
 #include "api/resources.h"
 #include "api/watch.h"
+#include "collector/open_packs.h"
 #include "collector/spool.h"
 #include "controller/incident/index.h"
+#include "controller/prune_recordings.h"
 
 /* Members change in bursts, and each look at a set lists them all. */
 #define SET_CALM_MS 100
@@ -57,12 +59,14 @@ static void post_capture(void *context, json_t *capture, bool deleted)
     struct controller *controller = context;
     capture_cache_put(controller->cache, capture, deleted);
     spool_note_capture(controller->collector.spool, capture);
+    open_packs_note_capture(controller->collector.open_packs, capture, deleted);
 }
 
 static void note_capture(void *context, json_t *capture, bool deleted)
 {
     struct controller *controller = context;
     post_capture(controller, capture, deleted);
+    prune_recordings_note_capture(controller, capture);
     job_index_put(controller->jobs, capture, deleted, controller->incidents);
     AUTO_FREE char *key = resource_key(capture);
     struct status status = status_of(capture);

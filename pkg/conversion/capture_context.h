@@ -6,7 +6,7 @@
 
 /* NULL if the status lacks its pod. */
 char *capture_context(const json_t *capture, const struct status *status);
-/* Writes it beside a watch's packs, replacing an earlier one. A replica does so with the first
- * pack. Call it again before the watch ends, when the status has the container's exit. */
+/* Replaces the one that a replica wrote beside a watch's first pack. Call it before the watch ends,
+ * when the status has the container's exit. */
 int capture_context_store_for_watch(struct store *store, const json_t *watch,
                                     const struct status *status, struct error *err);

@@ -1,6 +1,7 @@
 #include "controller/reports/reports.h"
 
 #include "api/capture.h"
+#include "api/recording.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -16,6 +17,7 @@ struct walk {
     uint64_t size;
     bool whole;
     bool has_raw;
+    bool is_at_recordings;
 };
 
 static int write_line(int fd, json_t *line, struct error *err)
@@ -44,6 +46,10 @@ static int leave_folder(struct walk *walk, struct error *err)
 static int visit(void *context, const char *key, uint64_t size, struct error *err)
 {
     struct walk *walk = context;
+    /* They come last, and may be a million files. */
+    walk->is_at_recordings = recording_folder_of_key(key);
+    if (walk->is_at_recordings)
+        return error_set(err, ERROR_EMPTY, "only recordings are left");
     int64_t created_ms = 0;
     size_t length = capture_folder_of_key(key, &created_ms);
     if (!length)
@@ -68,7 +74,8 @@ int reports_write_list(struct store *store, const char *namespace_name, int fd, 
 {
     struct walk walk = { .fd = fd };
     bool whole =
-        store_list(store, namespace_name, visit, &walk, err) == 0 && leave_folder(&walk, err) == 0;
+        (store_list(store, namespace_name, visit, &walk, err) == 0 || walk.is_at_recordings) &&
+        leave_folder(&walk, err) == 0;
     free(walk.folder);
     return write_line(fd,
                       whole ? json_pack("{sb}", "end", true)

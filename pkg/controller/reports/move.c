@@ -2,6 +2,7 @@
 
 #include "api/capture.h"
 #include "api/pod.h"
+#include "api/recording.h"
 #include "api/resources.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -172,7 +173,7 @@ static int note_key(void *keys, const char *key, uint64_t size, struct error *er
 static int copy_file(void *context, const char *key, uint64_t size, struct error *err)
 {
     struct copy *copy = context;
-    size_t length = capture_folder_of_key(key, &(int64_t){ 0 });
+    size_t length = capture_folder_of_key(key, &(int64_t){ 0 }) ?: recording_folder_of_key(key);
     if (!length)
         return 0;
     AUTO_FREE char *folder = xstrndup(key, length);

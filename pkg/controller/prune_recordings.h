@@ -1,0 +1,12 @@
+/* Deletes the packs of recordings that are older than their `keep`. A pack's name tells that, so
+ * this needs neither the pod nor the Capture. It is the leader's work, on the pruning queue. */
+#pragma once
+
+#include "controller/controller.h"
+
+/* The key that finds the namespaces with recordings. With a slash and a name, it prunes one. */
+#define PRUNE_RECORDINGS "recordings"
+
+void prune_recordings_begin(struct controller *controller);
+void prune_recordings_note_capture(struct controller *controller, const json_t *capture);
+int prune_recordings(struct controller *controller, const char *key, struct error *err);
