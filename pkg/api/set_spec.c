@@ -1,5 +1,7 @@
 #include "api/set_spec.h"
 
+#include "api/stretch.h"
+
 bool set_is_from_annotations(const json_t *set)
 {
     return json_at(set, "metadata", "labels", LABEL_OWNER_UID);
@@ -17,5 +19,5 @@ bool set_is_dump(const json_t *set)
 
 bool set_starts_together(const json_t *set)
 {
-    return !set_is_scheduled(set) && !set_is_dump(set);
+    return !set_is_scheduled(set) && !set_is_dump(set) && !stretch_is_asked(set);
 }

@@ -71,10 +71,18 @@ static int check_folder(const char *folder, struct error *err)
     return access(folder, W_OK) < 0 ? error_errno(err, errno, "write in %s", folder) : 0;
 }
 
+static json_t *draft_options(const struct profile_flags *flags)
+{
+    const struct options *options = &flags->options;
+    return flags->stretch.to_ms
+               ? json_pack("{ss*}", "container", options->container[0] ? options->container : NULL)
+               : options_to_spec(options);
+}
+
 /* It has no finalizer until a controller adds one, so that without one it can be deleted. */
 static json_t *draft(const struct profile_flags *flags, json_t *workload)
 {
-    json_t *spec = options_to_spec(&flags->options);
+    json_t *spec = draft_options(flags);
     bool one_pod = text_equal(json_text_at(workload, "kind"), "Pod") && !flags->selector;
     if (one_pod)
         json_object_set(spec, "podName", json_at(workload, "name"));
@@ -82,6 +90,8 @@ static json_t *draft(const struct profile_flags *flags, json_t *workload)
         spec = json_pack("{so sO* sO* so*}", "template", spec, "workloadRef", workload, "selector",
                          flags->selector, "maxPods",
                          flags->max_pods ? json_text(flags->max_pods) : NULL);
+    if (flags->stretch.to_ms)
+        stretch_to_spec(&flags->stretch, spec);
     AUTO_FREE char *name = capture_name_from(workload ? json_text_at(workload, "name") : "selected",
                                              digest_random().hex);
     json_t *object = capture_object_new(one_pod ? CAPTURE_KIND : SET_KIND, "", name, spec);
@@ -95,8 +105,10 @@ static int start(struct follow *follow, struct error *err)
     const struct profile_flags *flags = follow->flags;
     const char *namespace_name = flags->cluster.namespace_name;
     json_auto_t *workload = NULL;
+    /* A recording outlives its pods and their owner. */
+    const char *must_be_in = flags->stretch.to_ms ? NULL : namespace_name;
     if ((flags->workload &&
-         workload_resolve(follow->kube, namespace_name, flags->workload, &workload, err) < 0) ||
+         workload_resolve(follow->kube, must_be_in, flags->workload, &workload, err) < 0) ||
         (flags->labels && check_selector(follow->kube, flags, err) < 0) ||
         (flags->cluster.folder && check_folder(flags->cluster.folder, err) < 0))
         return -1;
@@ -105,8 +117,11 @@ static int start(struct follow *follow, struct error *err)
     if (workload_create_request(follow->kube, namespace_name, wanted, &follow->object,
                                 &follow->path, err) < 0)
         return -1;
-    fprintf(stderr, "Created %s %s. Ctrl-C ends the window and keeps what was recorded.\n",
-            json_text_at(wanted, "kind"), json_text_at(wanted, "metadata", "name"));
+    if (flags->stretch.to_ms)
+        stretch_flags_confirm(&flags->stretch);
+    fprintf(stderr, "Created %s %s.%s\n", json_text_at(wanted, "kind"),
+            json_text_at(wanted, "metadata", "name"),
+            flags->stretch.to_ms ? "" : " Ctrl-C ends the window and keeps what was recorded.");
     return 0;
 }
 
@@ -114,7 +129,7 @@ static int start(struct follow *follow, struct error *err)
 static int stop_early(struct follow *follow, struct error *err)
 {
     progress_clear(&follow->progress);
-    if (follow->stopping)
+    if (follow->stopping || follow->flags->stretch.to_ms)
         return error_set(err, ERROR_CANCELED, "interrupted; `podprof list` will show the report");
     follow->stopping = true;
     interrupt_catch();

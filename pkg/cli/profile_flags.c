@@ -1,6 +1,7 @@
 #include "cli/profile_flags.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/trim.h"
 #include "cli/label_query.h"
@@ -35,6 +36,10 @@ static char *write_help(void)
         "Options:\n"
         "  -l, --selector SELECTOR    The pods with these labels\n"
         "      --max-pods 10%         At most this many of the pods: a count or a percentage\n"
+        "      --since 10m            Record nothing, and read the last so much of a watch's\n"
+        "                             recording, or of a capture that is still running\n"
+        "      --from 02:55 --to 03:05  The same by the clock, in local time. Dates and RFC 3339\n"
+        "                             work too, and --to is now by default\n"
         "  -o, --output DIR           Download to here; by default a folder of the report's name\n"
         "  -o, --output json|yaml     Print the summary as data\n"
         "      --open                 Open the report without asking\n"
@@ -49,6 +54,7 @@ static char *write_help(void)
         &help, "\nExamples:\n"
                "  podprof profile pod/trainer-0\n"
                "  podprof profile job/train -n research --duration 1m --profile wall\n"
+               "  podprof profile job/train --since 10m\n"
                "  podprof profile -l app=web --max-pods 3 -o web-report\n\n"
                "Exit code: 0 if a report was downloaded, even a partial one; 1 if the capture or "
                "the\ndownload failed; 2 for wrong usage.\n");
@@ -59,6 +65,7 @@ static struct option *list_flags(void)
 {
     static const struct option own[] = {
         CLUSTER_LONG_FLAGS,
+        STRETCH_LONG_FLAGS,
         { "selector", required_argument, NULL, 'l' },
         { "max-pods", required_argument, NULL, FLAG_MAX_PODS },
         { "open", no_argument, NULL, FLAG_OPEN },
@@ -77,6 +84,8 @@ static struct option *list_flags(void)
 static int take_flag(struct profile_flags *flags, int flag)
 {
     struct error err;
+    if (stretch_flags_take(&flags->stretch_flags, flag))
+        return KEEP_PARSING;
     if (flag == 'l') {
         free(flags->labels);
         flags->labels = trim_value(text_after(optarg, "=") ? optarg + 1 : optarg);
@@ -88,12 +97,23 @@ static int take_flag(struct profile_flags *flags, int flag)
         return cluster_flags_take(&flags->cluster, flag);
     } else {
         const char *name = option_at((size_t)(flag - FIRST_TABLE_FLAG))->name;
+        if (!text_equal(name, "container") && !text_equal(name, "timeout"))
+            flags->window_flag = name;
         if (options_set(&flags->options, name, optarg, &err) < 0) {
             error_add_context(&err, "--%s", name);
             return cluster_flags_refuse(&flags->cluster, err.message);
         }
     }
     return KEEP_PARSING;
+}
+
+static int check_stretch(struct profile_flags *flags, struct error *err)
+{
+    if (flags->window_flag)
+        return error_invalid(err, "--%s is for a new window, and --since and --from read what was recorded", flags->window_flag);
+    int64_t now_ms = clock_wall_ms();
+    return stretch_flags_resolve(&flags->stretch_flags, (struct stretch_frame){ now_ms, 0, now_ms },
+                                 &flags->stretch, err);
 }
 
 static int check(struct profile_flags *flags, int word_count, struct error *err)
@@ -105,6 +125,8 @@ static int check(struct profile_flags *flags, int word_count, struct error *err)
         return error_invalid(err, "--profile: there is nothing to do; use %s", names);
     }
     if (flags->labels && label_query_parse(flags->labels, &flags->selector, err) < 0)
+        return -1;
+    if (stretch_flags_are_set(&flags->stretch_flags) && check_stretch(flags, err) < 0)
         return -1;
     return options_check(&flags->options, err);
 }

@@ -2,6 +2,7 @@
 
 #include "api/options.h"
 #include "cli/cluster_flags.h"
+#include "cli/stretch_flags.h"
 
 enum opening {
     OPEN_IF_WANTED,
@@ -16,6 +17,9 @@ struct profile_flags {
     char *labels;
     json_t *selector; /* `labels`, parsed */
     const char *max_pods;
+    struct stretch_flags stretch_flags;
+    struct stretch stretch; /* zero for a new window */
+    const char *window_flag; /* the last one given that only a new window takes */
     enum opening opening;
     char *help;
 };

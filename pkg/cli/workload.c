@@ -78,7 +78,7 @@ int workload_resolve(struct kube *kube, const char *namespace_name, const char *
             const json_t *resource = json_array_get(json_at(list, "resources"), j);
             if (!goes_by(resource, kind))
                 continue;
-            if (check_exists(kube, api, resource, namespace_name, name, err) < 0)
+            if (namespace_name && check_exists(kube, api, resource, namespace_name, name, err) < 0)
                 return -1;
             *out = json_pack("{sO* sO so}", "apiVersion", json_at(list, "groupVersion"), "kind",
                              json_at(resource, "kind"), "name", json_text(name));

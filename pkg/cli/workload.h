@@ -4,7 +4,7 @@
 #include "kube/client.h"
 
 /* Asks the API server what the kind is, and gives its apiVersion, kind and name. Fails if there is
- * no such object, but not if the user may not read it. */
+ * no such object, but not if the user may not read it. With no namespace it need not exist. */
 int workload_resolve(struct kube *kube, const char *namespace_name, const char *typed, json_t **out,
                      struct error *err);
 /* Whether the text has the form KIND/NAME. */

@@ -10,6 +10,7 @@
 #include "conversion/packer.h"
 #include "conversion/parallel.h"
 #include "conversion/slices_table.h"
+#include "profile/recording_pack.h"
 #include "profile/segment.h"
 #include "report/merge.h"
 #include "report/report.h"
@@ -27,13 +28,18 @@ static void add_below(struct file_list *list, const char *prefix, const char *na
     file_list_add(list, path, size);
 }
 
+static bool is_pack(const char *name)
+{
+    return pack_file_range(name, &(struct segment_range){ 0 }) ||
+           recording_pack_parse(name, &(struct recording_pack){ 0 });
+}
+
 /* Adds the context, the packs, and the segments that are in none. */
 static void add_segments(struct file_list *list, const char *prefix, const struct listing *listing)
 {
     for (size_t i = 0; i < listing->raw.count; i++) {
         const struct listed_file *file = &listing->raw.files[i];
-        if (text_equal(file->name, REPORT_CONTEXT) ||
-            pack_file_range(file->name, &(struct segment_range){ 0 }))
+        if (text_equal(file->name, REPORT_CONTEXT) || is_pack(file->name))
             add_below(list, prefix, file->name, file->size);
     }
     for (size_t i = 0; i < listing->segment_count; i++) {
@@ -72,7 +78,9 @@ static int list_capture(struct conversion_input *input, struct error *err)
         return -1;
     if (capture_profiler(input->object)->raw_form == RAW_SLICES)
         return list_slices(input, &listing, err);
-    input->has_data = listing.pack_count || listing.segment_count;
+    input->has_data = listing.segment_count;
+    for (size_t i = 0; i < listing.raw.count; i++)
+        input->has_data |= is_pack(listing.raw.files[i].name);
     input->is_packed = listing.pack_count || listing.segment_count >= SEGMENTS_PER_PACKING;
     if (listing.is_cut_short)
         return refuse_cut_short(folder, err);

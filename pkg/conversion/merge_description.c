@@ -1,6 +1,8 @@
 #include "conversion/merge_description.h"
 
 #include "api/capture_set.h"
+#include "api/stretch.h"
+#include "api/watch.h"
 #include "api/workload.h"
 #include "conversion/report_findings.h"
 #include "report/report.h"
@@ -37,9 +39,12 @@ static const char *kind_of(const json_t *set, const json_t *members)
 {
     if (set_is_dump(set))
         return "dump";
-    if (spans_jobs(set, members) || set_is_scheduled(set) ||
+    if ((spans_jobs(set, members) && !json_at(set, "metadata", "labels", LABEL_INCIDENT)) || set_is_scheduled(set) ||
         json_at(set, "spec", "namespaceSelector"))
         return "fleet";
+    /* Only that kind knows causes, which a stretch compares with the time before. */
+    if (stretch_is_asked(set))
+        return "ranks";
     size_t index;
     json_t *entry;
     json_array_foreach(members, index, entry)

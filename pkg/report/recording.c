@@ -6,6 +6,7 @@
 #include "diagnose/finding.h"
 #include "profile/pack.h"
 #include "report/files.h"
+#include "report/watch_packs.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -380,6 +381,32 @@ static void close_stretch(struct recording *recording)
         stretch_parts_finish(recording->parts);
 }
 
+static int add_watched(void *context, const struct segment_info *info,
+                       const struct profile *segment, struct error *err)
+{
+    struct recording *recording = context;
+    AUTO_PROFILE struct profile *own = segment_copy(info, segment);
+    /* A stretch tells its own gaps. */
+    if (recording->stretch.to_ms)
+        findings_remove(info->findings, "RecordingHasGap");
+    return add_decoded(recording, &own, *info, err);
+}
+
+static void note_watched_damage(void *context, const char *name, const struct error *why)
+{
+    struct recording *recording = context;
+    note_damage(recording, recording->segments_read, name, why);
+}
+
+static size_t read_watched(DIR *folder, struct recording *recording)
+{
+    struct watch_packs_reader reader = { read_member, add_watched, note_watched_damage, recording };
+    struct time_range all = { 0, INT64_MAX };
+    return watch_packs_read(folder,
+                            recording->stretch.to_ms ? stretch_needed(&recording->stretch) : all,
+                            reader, &recording->coverage);
+}
+
 static int read_folder(DIR *folder, struct recording *recording, struct error *err)
 {
     AUTO_FREE struct raw_file *files = NULL;
@@ -401,6 +428,8 @@ static int read_folder(DIR *folder, struct recording *recording, struct error *e
             read_loose(dirfd(folder), range.first, recording);
         next = (uint64_t)range.last + 1;
     }
+    if (count == 0)
+        count = read_watched(folder, recording);
     if (recording->stretch.to_ms)
         close_stretch(recording);
     if (recording->segments_read > 0 || recording->has_context || recording->coverage.earlier_ms ||

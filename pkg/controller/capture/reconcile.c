@@ -5,6 +5,7 @@
 #include "api/owners.h"
 #include "api/resources.h"
 #include "api/watch.h"
+#include "api/stretch.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -13,6 +14,7 @@
 #include "controller/memory_room.h"
 #include "controller/status.h"
 #include "conversion/capture_context.h"
+#include "controller/stretch/reconcile.h"
 
 #include <sys/param.h>
 
@@ -181,6 +183,8 @@ int capture_reconcile(void *context, const char *key, struct error *err)
         return status_finish(controller->kube, capture, pod, err);
     if (status_hold(controller->kube, &capture, err) < 0)
         return -1;
+    if (stretch_is_asked(capture))
+        return stretch_advance(controller, key, &capture, err);
     return advance(controller, key, &capture, pod, err);
 }
 

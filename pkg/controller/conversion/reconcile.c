@@ -2,6 +2,7 @@
  * Job. */
 #include "api/capture.h"
 #include "api/resources.h"
+#include "api/stretch.h"
 #include "base/log.h"
 #include "controller/conversion/container.h"
 #include "controller/conversion/context.h"
@@ -10,6 +11,7 @@
 #include "controller/conversion/outcome.h"
 #include "controller/conversion/pyroscope.h"
 #include "controller/conversion/recapture.h"
+#include "controller/conversion/stretch_copy.h"
 #include "controller/status.h"
 #include "conversion/packer.h"
 #include "conversion/slices_table.h"
@@ -45,7 +47,8 @@ static void note_missing_description(struct conversion_task *task, const struct 
 static int prepare_input(struct conversion_task *task, struct conversion_input *input,
                          struct error *err)
 {
-    if (check_profiler(task, err) < 0)
+    if (check_profiler(task, err) < 0 ||
+ (task->profiler && stretch_is_asked(task->object) && stretch_copy(task, err) < 0))
         return -1;
     if (conversion_input_list(input, err) < 0) {
         if (err->kind == ERROR_BUSY && input->is_packed)
@@ -99,7 +102,7 @@ static void abort_uploads(const struct conversion_task *task)
 
 static bool is_long(const struct conversion_task *task)
 {
-    return task->profiler && task->profiler->raw_form == RAW_SEGMENTS &&
+    return task->profiler && task->profiler->raw_form == RAW_SEGMENTS && !stretch_is_asked(task->object) &&
            task->status.headline.duration_seconds.value >= SEGMENTS_PER_PACKING;
 }
 
@@ -121,7 +124,7 @@ static int advance(struct conversion_task *task, struct error *err)
     bool again = false;
     if (ensure_report(task, &summary, &failure) == 0) {
         outcome_of_report(task, summary);
-        task->status.push_pending = task->profiler && task->status.stage == STAGE_SUCCEEDED &&
+        task->status.push_pending = task->profiler && task->status.stage == STAGE_SUCCEEDED && !stretch_is_asked(task->object) &&
                                     pyroscope_wants(task->controller, summary);
         if (recapture_if_curable(task, err) < 0)
             return -1;

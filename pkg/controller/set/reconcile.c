@@ -3,11 +3,13 @@
 #include "api/capture_set.h"
 #include "api/resources.h"
 #include "api/selector.h"
+#include "api/stretch.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "controller/events.h"
 #include "controller/set/plan.h"
 #include "controller/status.h"
+#include "controller/stretch/reconcile.h"
 #include "diagnose/finding.h"
 
 static void note_capture(void *captures, json_t *capture)
@@ -170,5 +172,9 @@ int set_reconcile(void *context, const char *key, struct error *err)
         work_queue_add(controller->merges, key);
         return 0;
     }
-    return status_hold(controller->kube, &set, err) < 0 ? -1 : advance(controller, key, &set, err);
+    if (status_hold(controller->kube, &set, err) < 0)
+        return -1;
+    if (stretch_is_asked(set) && status_of(set).stage == STAGE_NEW)
+        return stretch_advance(controller, key, &set, err);
+    return advance(controller, key, &set, err);
 }

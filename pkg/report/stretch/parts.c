@@ -138,20 +138,17 @@ void stretch_parts_free(struct stretch_parts *parts)
     free(parts);
 }
 
-/* The reader goes on to change the segment, or to keep it. */
-static void keep_copy(struct ending *last, const struct profile *segment,
-                      const struct segment_info *info)
+struct profile *segment_copy(const struct segment_info *info, const struct profile *segment)
 {
     AUTO_BUFFER struct buffer bytes = { 0 };
-    AUTO_PROFILE struct profile *copy = profile_new();
+    struct profile *copy = profile_new();
     struct segment_info plain = *info;
     struct error ignored;
     plain.findings = NULL;
     segment_encode(&plain, segment, &bytes);
-    if (segment_decode(bytes.data, bytes.size, &plain, copy, &ignored) < 0)
-        return;
-    json_decref(plain.findings);
-    ending_keep_any(last, &copy);
+    if (segment_decode(bytes.data, bytes.size, &plain, copy, &ignored) == 0)
+        json_decref(plain.findings);
+    return copy;
 }
 
 void stretch_parts_add(struct stretch_parts *parts, const struct stretch_spec *spec,
@@ -163,8 +160,10 @@ void stretch_parts_add(struct stretch_parts *parts, const struct stretch_spec *s
     else if (time_range_has(stretch_before(spec), info))
         observations_add(&parts->before, segment, info);
     if (is_judged && spec->is_incident &&
-        (spec->alarm.kind == ALARM_HANG || spec->alarm.kind == ALARM_CRASH))
-        keep_copy(&parts->last, segment, info);
+        (spec->alarm.kind == ALARM_HANG || spec->alarm.kind == ALARM_CRASH)) {
+        AUTO_PROFILE struct profile *copy = segment_copy(info, segment);
+        ending_keep_any(&parts->last, &copy);
+    }
 }
 
 void stretch_parts_finish(struct stretch_parts *parts)

@@ -23,6 +23,8 @@ struct stretch_parts {
     struct rhythm *rhythm;
 };
 
+/* For one that is only borrowed. */
+struct profile *segment_copy(const struct segment_info *info, const struct profile *segment);
 bool time_range_has(struct time_range range, const struct segment_info *info);
 
 /* Returns whether the segment is shown. */
