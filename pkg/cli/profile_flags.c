@@ -110,7 +110,9 @@ static int take_flag(struct profile_flags *flags, int flag)
 static int check_stretch(struct profile_flags *flags, struct error *err)
 {
     if (flags->window_flag)
-        return error_invalid(err, "--%s is for a new window, and --since and --from read what was recorded", flags->window_flag);
+        return error_invalid(
+            err, "--%s is for a new window, and --since and --from read what was recorded",
+            flags->window_flag);
     int64_t now_ms = clock_wall_ms();
     return stretch_flags_resolve(&flags->stretch_flags, (struct stretch_frame){ now_ms, 0, now_ms },
                                  &flags->stretch, err);

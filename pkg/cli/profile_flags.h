@@ -18,7 +18,7 @@ struct profile_flags {
     json_t *selector; /* `labels`, parsed */
     const char *max_pods;
     struct stretch_flags stretch_flags;
-    struct stretch stretch; /* zero for a new window */
+    struct stretch stretch;  /* zero for a new window */
     const char *window_flag; /* the last one given that only a new window takes */
     enum opening opening;
     char *help;

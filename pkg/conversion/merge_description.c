@@ -39,8 +39,8 @@ static const char *kind_of(const json_t *set, const json_t *members)
 {
     if (set_is_dump(set))
         return "dump";
-    if ((spans_jobs(set, members) && !json_at(set, "metadata", "labels", LABEL_INCIDENT)) || set_is_scheduled(set) ||
-        json_at(set, "spec", "namespaceSelector"))
+    if ((spans_jobs(set, members) && !json_at(set, "metadata", "labels", LABEL_INCIDENT)) ||
+        set_is_scheduled(set) || json_at(set, "spec", "namespaceSelector"))
         return "fleet";
     /* Only that kind knows causes, which a stretch compares with the time before. */
     if (stretch_is_asked(set))

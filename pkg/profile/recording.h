@@ -37,5 +37,5 @@ void recording_reader_free(struct recording_reader *reader);
  * may overlap. A damaged one gives what precedes the damage and then fails, and the reader can go
  * on with the next. The kind is ERROR_UNSUPPORTED for a newer format version, and
  * ERROR_UNKNOWN_FORMAT for no pack. */
-int recording_read(struct recording_reader *reader, const void *pack, size_t size,
-                   struct error *err);
+int recording_reader_add(struct recording_reader *reader, const void *pack, size_t size,
+                         struct error *err);

@@ -90,8 +90,8 @@ static int read_chunk(struct recording_reader *reader, const struct chunk *chunk
     return result;
 }
 
-int recording_read(struct recording_reader *reader, const void *pack, size_t size,
-                   struct error *err)
+int recording_reader_add(struct recording_reader *reader, const void *pack, size_t size,
+                         struct error *err)
 {
     struct chunk chunk;
     for (size_t at = 0; at < size; at += chunk.size)

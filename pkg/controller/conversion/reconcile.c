@@ -48,7 +48,7 @@ static int prepare_input(struct conversion_task *task, struct conversion_input *
                          struct error *err)
 {
     if (check_profiler(task, err) < 0 ||
- (task->profiler && stretch_is_asked(task->object) && stretch_copy(task, err) < 0))
+        (task->profiler && stretch_is_asked(task->object) && stretch_copy(task, err) < 0))
         return -1;
     if (conversion_input_list(input, err) < 0) {
         if (err->kind == ERROR_BUSY && input->is_packed)
@@ -102,7 +102,8 @@ static void abort_uploads(const struct conversion_task *task)
 
 static bool is_long(const struct conversion_task *task)
 {
-    return task->profiler && task->profiler->raw_form == RAW_SEGMENTS && !stretch_is_asked(task->object) &&
+    return task->profiler && task->profiler->raw_form == RAW_SEGMENTS &&
+           !stretch_is_asked(task->object) &&
            task->status.headline.duration_seconds.value >= SEGMENTS_PER_PACKING;
 }
 
@@ -124,7 +125,8 @@ static int advance(struct conversion_task *task, struct error *err)
     bool again = false;
     if (ensure_report(task, &summary, &failure) == 0) {
         outcome_of_report(task, summary);
-        task->status.push_pending = task->profiler && task->status.stage == STAGE_SUCCEEDED && !stretch_is_asked(task->object) &&
+        task->status.push_pending = task->profiler && task->status.stage == STAGE_SUCCEEDED &&
+                                    !stretch_is_asked(task->object) &&
                                     pyroscope_wants(task->controller, summary);
         if (recapture_if_curable(task, err) < 0)
             return -1;

@@ -102,14 +102,16 @@ static int find_capture(const struct copy *copy, const char *folder, json_t **ca
     if (run_read_context(copy->task->controller->store, raw, &context, err) < 0)
         return err->kind == ERROR_NOT_FOUND ? 0 : -1;
     const char *name = json_text_at(context, "source", "capture");
-    return name ? resource_find(copy->task->controller->kube, &capture_resource,
-                                json_text_at(own, "metadata", "namespace"), name, NULL, capture, err)
-                : 0;
+    return name
+               ? resource_find(copy->task->controller->kube, &capture_resource,
+                               json_text_at(own, "metadata", "namespace"), name, NULL, capture, err)
+               : 0;
 }
 
 static uint32_t last_number(const struct listing *listing)
 {
-    uint32_t last = listing->segment_count ? listing->segments[listing->segment_count - 1].number : 0;
+    uint32_t last =
+        listing->segment_count ? listing->segments[listing->segment_count - 1].number : 0;
     struct segment_range range;
     for (size_t i = 0; i < listing->raw.count; i++)
         if (pack_file_range(listing->raw.files[i].name, &range))
@@ -152,7 +154,8 @@ static int choose_segments(struct copy *copy, const char *folder, struct error *
     for (const struct stored_segment *segment = listing.segments;
          segment < listing.segments + listing.segment_count; segment++) {
         AUTO_FREE char *name = segment_file_name(segment->number);
-        if (!segment->is_packed && segment->number >= wanted.first && segment->number <= wanted.last)
+        if (!segment->is_packed && segment->number >= wanted.first &&
+            segment->number <= wanted.last)
             add_key(copy, raw, name, segment->size);
     }
     AUTO_FREE char *text = capture_context(capture, &status);
@@ -197,7 +200,8 @@ static char *describe(const struct copy *copy)
     json_auto_t *context = json_incref(copy->context) ?: own ? json_loads(own, 0, NULL) : NULL;
     if (!context)
         context = json_pack("{si}", "formatVersion", REPORT_FORMAT_VERSION);
-    json_object_set(json_at(context, "source"), "capture", json_at(task->object, "metadata", "name"));
+    json_object_set(json_at(context, "source"), "capture",
+                    json_at(task->object, "metadata", "name"));
     json_object_del(context, "partial");
     if (!copy->has_end) {
         /* Its findings then say why it ended. */
@@ -224,8 +228,9 @@ static int take_room(const struct copy *copy, struct error *err)
         namespace_quota_note_stored(quota, namespace_name, bytes);
         return 0;
     }
-    json_object_set_new(findings_add(task->status.findings, "NamespaceQuotaReached", "%s", err->message),
-                        "severity", json_string(SEVERITY_ERROR));
+    json_object_set_new(
+        findings_add(task->status.findings, "NamespaceQuotaReached", "%s", err->message),
+        "severity", json_string(SEVERITY_ERROR));
     err->kind = ERROR_EMPTY;
     return -1;
 }
@@ -249,7 +254,8 @@ int stretch_copy(struct conversion_task *task, struct error *err)
         findings_add(task->status.findings, "StretchNotRecorded",
                      "the store has nothing of pod %s from %s to %s",
                      json_text_at(task->object, "spec", "podName"),
-                     clock_format(copy.spec.from_ms, 0).text, clock_format(copy.spec.to_ms, 0).text);
+                     clock_format(copy.spec.from_ms, 0).text,
+                     clock_format(copy.spec.to_ms, 0).text);
         return error_set(err, ERROR_EMPTY, "nothing of the stretch is stored");
     }
     if (take_room(&copy, err) < 0 ||

@@ -106,7 +106,8 @@ static void note_pod(void *names, json_t *pod)
 static int select_pods(struct look *look, struct error *err)
 {
     AUTO_BUFFER struct buffer labels = { 0 };
-    if (selector_append(&labels, json_at(*look->object, "spec", "selector"), "spec.selector", err) < 0)
+    if (selector_append(&labels, json_at(*look->object, "spec", "selector"), "spec.selector", err) <
+        0)
         return refuse(look, err->message);
     if (!labels.size)
         return 1;
@@ -121,7 +122,8 @@ static bool will_tell_exit(const struct look *look, const struct container_run *
     const struct stretch_spec *spec = &look->query.spec;
     struct status status = status_of(run->capture);
     bool has_crashed = spec->is_incident && spec->alarm.kind == ALARM_CRASH &&
-                       run->time.from_ms < spec->alarm.since_ms && text_equal(run_pod(run), spec->pod);
+                       run->time.from_ms < spec->alarm.since_ms &&
+                       text_equal(run_pod(run), spec->pod);
     return !capture_has_ended(run->capture) && waited_ms(look) < EXIT_PATIENCE_MS &&
            (has_crashed || status.recording.ended_ms || status.recording.target_ended_ms ||
             status.target.exit_code.is_set);
@@ -158,11 +160,11 @@ static int await_spools(struct look *look, struct error *err)
 static int refuse_unrecorded(struct look *look)
 {
     const struct run_query *query = &look->query;
-    AUTO_FREE char *subject =
-        query->pod         ? xasprintf("pod %s", query->pod)
-        : query->reference ? xasprintf("%s %s", json_text_at(query->reference, "kind"),
-                                       json_text_at(query->reference, "name"))
-                           : xstrdup("the pods selected");
+    AUTO_FREE char *subject = query->pod ? xasprintf("pod %s", query->pod)
+                              : query->reference
+                                  ? xasprintf("%s %s", json_text_at(query->reference, "kind"),
+                                              json_text_at(query->reference, "name"))
+                                  : xstrdup("the pods selected");
     findings_add(look->status.findings, "StretchNotRecorded",
                  "nothing was recorded of %s%s%s in namespace %s from %s to %s", subject,
                  query->container ? ", container " : "", query->container ?: "",
@@ -176,7 +178,8 @@ static int find_runs(struct look *look, struct error *err)
     /* An incident has only just happened, and a large job's day takes long to list. */
     bool is_known = look->query.spec.is_incident && look->runs.count > 0;
     if (!is_known && runs_find_in_store(look->controller, &look->query, &look->runs, err) < 0) {
-        json_t *finding = findings_add(look->status.findings, "StoreUnavailable", "%s", err->message);
+        json_t *finding =
+            findings_add(look->status.findings, "StoreUnavailable", "%s", err->message);
         if (waited_ms(look) < STORE_PATIENCE_MS)
             return look_again(look, SLOW_RECHECK_MS);
         json_object_set_new(finding, "severity", json_string(SEVERITY_ERROR));
@@ -211,7 +214,8 @@ static int settle_capture(struct look *look, struct error *err)
                               name_runs(&look->runs, &next));
     json_t *patched = NULL;
     if (resource_patch(look->controller->kube, &capture_resource, *look->object, NULL,
-                       KUBE_MERGE_PATCH, patch_if_unchanged(patch, *look->object), &patched, err) < 0)
+                       KUBE_MERGE_PATCH, patch_if_unchanged(patch, *look->object), &patched,
+                       err) < 0)
         return -1;
     json_decref(TAKE_VALUE(*look->object, patched));
     begin_conversion(look, look->runs.list[next - 1].source);
@@ -242,11 +246,11 @@ static json_t *member_for(const struct look *look, size_t *next)
     AUTO_FREE char *source = json_dumps(last->source, JSON_COMPACT);
     json_t *capture = capture_object_new(CAPTURE_KIND, look->query.namespace_name, name, spec);
     set_label_member(set, capture);
-    json_object_update_new(
-        json_at(capture, "metadata"),
-        json_pack("{so s{so ss sO*}}", "ownerReferences", owner_references(set), "annotations",
-                  ANNOTATION_RUNS, runs, ANNOTATION_SOURCE, source, ANNOTATION_ALARM,
-                  json_at(set, "metadata", "annotations", ANNOTATION_ALARM)));
+    json_object_update_new(json_at(capture, "metadata"),
+                           json_pack("{so s{so ss sO*}}", "ownerReferences", owner_references(set),
+                                     "annotations", ANNOTATION_RUNS, runs, ANNOTATION_SOURCE,
+                                     source, ANNOTATION_ALARM,
+                                     json_at(set, "metadata", "annotations", ANNOTATION_ALARM)));
     return capture;
 }
 
@@ -257,9 +261,11 @@ static int settle_set(struct look *look, struct error *err)
     size_t pods = 0;
     for (size_t next = 0; next < look->runs.count; pods++)
         json_decref(name_runs(&look->runs, &next));
-    size_t wanted = MIN(pod_quota(json_at(*look->object, "spec", "maxPods"), pods, pods), MAX_SET_PODS);
+    size_t wanted =
+        MIN(pod_quota(json_at(*look->object, "spec", "maxPods"), pods, pods), MAX_SET_PODS);
     status->members = status_json(status, json_array());
-    for (size_t next = 0; next < look->runs.count && json_array_size(status->members) < MAX(wanted, 1);) {
+    for (size_t next = 0;
+         next < look->runs.count && json_array_size(status->members) < MAX(wanted, 1);) {
         json_auto_t *capture = member_for(look, &next);
         struct set_member member = { look->query.namespace_name,
                                      json_text_at(capture, "metadata", "name"),
@@ -290,7 +296,8 @@ int stretch_advance(struct controller *controller, const char *key, json_t **obj
         read_spec, take_named_runs, select_pods, await_spools, find_runs, settle,
     };
     AUTO(look_free)
-    struct look look = { controller, key, object, status_draft(*object), .now_ms = clock_wall_ms() };
+    struct look look = { controller, key, object, status_draft(*object),
+                         .now_ms = clock_wall_ms() };
     int result = 1;
     for (size_t i = 0; i < ARRAY_LENGTH(steps) && result > 0; i++)
         result = steps[i](&look, err);
