@@ -97,6 +97,14 @@ static void raise_alarm(json_t *watch, enum alarm_kind kind, double since, doubl
     change(watch, &status);
 }
 
+static void wait_for_ranks(json_t *watch, double since, double raised)
+{
+    raise_alarm(watch, ALARM_HANG, since, raised);
+    json_t *alarms = status_of(watch).recording.alarms;
+    json_object_set(json_array_get(alarms, json_array_size(alarms) - 1), "waitsForRanks",
+                    json_true());
+}
+
 static void recover(json_t *watch, double when)
 {
     json_t *alarms = status_of(watch).recording.alarms;
@@ -212,6 +220,50 @@ static void a_hang_of_all_ranks_is_one_set_that_recovers_with_the_last(void **st
     assert_news(5115, 1e6, "hang raised at 5115");
 }
 
+static void ranks_that_wait_for_one_at_work_are_not_hung(void **state)
+{
+    (void)state;
+    json_t *ranks[3];
+    start_ranks(ranks, 3, "true");
+    wait_for_ranks(ranks[1], 100, 118);
+    wait_for_ranks(ranks[2], 100, 118);
+    assert_news(118, 2000, "");
+    recover(ranks[1], 2000);
+    recover(ranks[2], 2000);
+    assert_news(2000, 5000, "");
+
+    wait_for_ranks(ranks[1], 5000, 5018);
+    wait_for_ranks(ranks[2], 5000, 5018);
+    assert_news(5018, 5020, "");
+    wait_for_ranks(ranks[0], 5002, 5020);
+    assert_news(5020, 1e6, "hang raised at 5020");
+}
+
+static void the_rank_that_waits_for_no_other_begins_the_incident(void **state)
+{
+    (void)state;
+    json_t *ranks[3];
+    start_ranks(ranks, 3, "true");
+    wait_for_ranks(ranks[0], 100, 118);
+    raise_alarm(ranks[1], ALARM_HANG, 100, 119);
+    assert_news(119, 1e6, "hang raised at 119");
+    assert_non_null(
+        strstr(json_text_at(only_object(), "metadata", "annotations", ANNOTATION_ALARM), "train-1"));
+}
+
+static void a_rank_that_is_cut_off_is_not_taken_to_be_at_work(void **state)
+{
+    (void)state;
+    json_t *ranks[2];
+    start_ranks(ranks, 2, "true");
+    wait_for_ranks(ranks[0], 100, 118);
+    assert_news(118, 140, "");
+    AUTO_STATUS struct status status = status_copy(ranks[1]);
+    status.recording.heard_ms = at(110);
+    change(ranks[1], &status);
+    assert_news(140, 1e6, "hang raised at 140");
+}
+
 static void only_the_kinds_that_the_watch_names_are_raised(void **state)
 {
     (void)state;
@@ -225,7 +277,7 @@ static void only_the_kinds_that_the_watch_names_are_raised(void **state)
     finish(ranks[1], 200, 139, "Error");
     raise_alarm(ranks[0], ALARM_SLOWDOWN, 150, 190);
     assert_news(200, 214, "");
-    raise_alarm(ranks[0], ALARM_HANG, 200, 215);
+    wait_for_ranks(ranks[0], 200, 215);
     assert_news(215, 1e6, "hang raised at 215");
 }
 
@@ -444,6 +496,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(a_hang_of_all_ranks_is_one_set_that_recovers_with_the_last),
+        TEST(ranks_that_wait_for_one_at_work_are_not_hung),
+        TEST(the_rank_that_waits_for_no_other_begins_the_incident),
+        TEST(a_rank_that_is_cut_off_is_not_taken_to_be_at_work),
         TEST(only_the_kinds_that_the_watch_names_are_raised),
         TEST(ranks_that_die_or_hang_after_one_has_died_are_its_incident),
         TEST(a_hang_that_ends_in_a_timeout_and_a_restart_is_one_incident),

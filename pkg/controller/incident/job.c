@@ -13,6 +13,8 @@
 
 /* How far the agent's time for an end may be from the kubelet's, and still mean the same end. */
 #define SAME_END_MS (2 * SECOND_MS)
+/* A replica may put the start of a silence this much too late. */
+#define HEARING_LAG_MS (30 * SECOND_MS)
 
 /* The owner that names the recording, else the outermost, else the pod. */
 static json_t *workload_of(const json_t *watch, const struct status *status)
@@ -57,6 +59,8 @@ json_t *watched_job_digest(const json_t *watch)
                     .started_ms = whole.target.started_ms },
         .recording = { .ended_ms = whole.recording.ended_ms,
                        .target_ended_ms = whole.recording.target_ended_ms,
+                       .heard_by = whole.recording.heard_by,
+                       .heard_ms = whole.recording.heard_by ? 0 : whole.recording.heard_ms,
                        .alarms = whole.recording.alarms },
         .exit = whole.exit,
         .pod_deleted_ms = whole.pod_deleted_ms,
@@ -84,6 +88,14 @@ static bool is_rank(const struct status *status)
     return status->target.rank.is_set;
 }
 
+static unsigned kinds_named(const json_t *watch)
+{
+    struct watch_options options = watch_default();
+    struct error ignored;
+    watch_from_spec(json_at(watch, "spec"), &options, &ignored);
+    return options.kinds;
+}
+
 static struct watched_run read_run(const json_t *watch, const struct status *status)
 {
     const char *reason = status->exit.reason;
@@ -94,6 +106,10 @@ static struct watched_run read_run(const json_t *watch, const struct status *sta
         .container = status->target.container,
         .rank = status->target.rank,
         .is_rank = is_rank(status),
+        .kinds = kinds_named(watch),
+        .is_recording = status->phase == PHASE_RECORDING && !reason,
+        .heard_by = status->recording.heard_by,
+        .silent_since_ms = status->recording.heard_ms ? status->recording.heard_ms - HEARING_LAG_MS : 0,
         .started_ms = status->target.started_ms,
         .has_completed = text_equal(reason, EXIT_REASON_COMPLETED),
         .has_crashed = text_equal(reason, EXIT_REASON_ERROR) || text_equal(reason, EXIT_REASON_OOM),
@@ -163,11 +179,10 @@ static void read_incidents(struct watched_job *job)
     qsort(job->incidents, job->incident_count, sizeof *job->incidents, compare_incidents);
 }
 
-static void add_alarm(struct watched_job *job, size_t *capacity, struct job_alarm alarm,
-                      unsigned kinds)
+static void add_alarm(struct watched_job *job, size_t *capacity, struct job_alarm alarm)
 {
     const json_t *entry = json_find(alarm.run->entries, "alarm", alarm.id);
-    if (!entry && !(kinds & ALARM_BIT(alarm.alarm.kind)))
+    if (!entry && !(alarm.run->kinds & ALARM_BIT(alarm.alarm.kind)))
         return;
     alarm.is_dealt_with = entry;
     alarm.incident = find_incident(job, json_text_at(entry, "name"));
@@ -178,11 +193,6 @@ static void add_alarm(struct watched_job *job, size_t *capacity, struct job_alar
 static void read_alarms(struct watched_job *job, size_t *capacity, const struct watched_run *run)
 {
     struct status status = status_of(run->watch);
-    if (!status.recording.alarms && !run->has_crashed)
-        return;
-    struct watch_options options = watch_default();
-    struct error ignored;
-    watch_from_spec(json_at(run->watch, "spec"), &options, &ignored);
     size_t index;
     json_t *object;
     json_array_foreach(status.recording.alarms, index, object) {
@@ -191,12 +201,11 @@ static void read_alarms(struct watched_job *job, size_t *capacity, const struct 
             continue;
         snprintf(alarm.id, sizeof alarm.id, "%s/%s", alarm_kind_name(alarm.alarm.kind),
                  clock_format(alarm.alarm.at_ms, 3).text);
-        add_alarm(job, capacity, alarm, options.kinds);
+        add_alarm(job, capacity, alarm);
     }
     if (run->has_crashed && run->ended_ms)
         add_alarm(job, capacity,
-                  (struct job_alarm){ alarm_of_crash(run, &status.exit), "exit", run },
-                  options.kinds);
+                  (struct job_alarm){ alarm_of_crash(run, &status.exit), "exit", run });
 }
 
 static int compare_alarms(const void *a, const void *b)

@@ -4,12 +4,15 @@
 #include "base/text.h"
 #include "controller/incident/excuse.h"
 #include "controller/incident/outcome.h"
+#include "controller/incident/waiting.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
 /* Time for word of a deleted pod to arrive, and for the ranks that die next to be in the report. */
 #define CRASH_SETTLING_MS (3 * SECOND_MS)
+/* Time for the other ranks' alarms to arrive, before a wait that is over counts as none. */
+#define STRAGGLING_MS MINUTE_MS
 #define LEAD_UP_MS (5 * MINUTE_MS)
 #define LONGEST_TROUBLE_MS (30 * MINUTE_MS)
 /* An incident that is raised late, as after our own outage, is still about its own time. */
@@ -34,6 +37,13 @@ static void wake_at(struct planner *planner, int64_t time_ms)
 {
     if (time_ms != NEVER && (!planner->plan.wake_ms || time_ms < planner->plan.wake_ms))
         planner->plan.wake_ms = time_ms;
+}
+
+static bool is_past(struct planner *planner, int64_t time_ms)
+{
+    if (planner->now_ms < time_ms)
+        wake_at(planner, time_ms);
+    return planner->now_ms >= time_ms;
 }
 
 static bool is_part_of(const struct job_alarm *alarm, const struct incident *incident,
@@ -153,10 +163,7 @@ static bool is_settled(struct planner *planner, const struct alarm *alarm)
 {
     int64_t due_ms = alarm->at_ms + (alarm->kind == ALARM_CRASH ? CRASH_SETTLING_MS : 0);
     /* The clock of its node may be ahead of ours by any amount. */
-    if (planner->now_ms >= due_ms || due_ms - planner->now_ms > SEQUEL_MS)
-        return true;
-    wake_at(planner, due_ms);
-    return false;
+    return due_ms - planner->now_ms > SEQUEL_MS || is_past(planner, due_ms);
 }
 
 struct sorted_alarms {
@@ -180,8 +187,16 @@ static struct sorted_alarms sort_new_alarms(struct planner *planner)
             continue;
         }
         struct incident *incident = excuse.is_excused ? NULL : incident_for(planner, each);
-        if (!excuse.is_excused && !incident)
-            sorted.unjoined = each;
+        if (!excuse.is_excused && !incident) {
+            int64_t counts_ms = waiting_counts_from_ms(job, each);
+            int64_t over_ms = each->alarm.recovered_ms ?: each->run->ended_ms;
+            if (counts_ms <= (over_ms ?: planner->now_ms)) {
+                sorted.unjoined = each;
+            } else if (!over_ms || !is_past(planner, over_ms + STRAGGLING_MS)) {
+                wake_at(planner, over_ms ? NEVER : counts_ms);
+                continue;
+            }
+        }
         if (sorted.unjoined || (incident && sorted.joined && incident != sorted.joined))
             break;
         each->is_dealt_with = true;

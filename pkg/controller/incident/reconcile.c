@@ -2,6 +2,7 @@
 
 #include "api/resources.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "controller/incident/index.h"
 #include "controller/incident/news.h"
 
@@ -9,6 +10,8 @@
 
 /* A new leader first learns which pods were deleted or have crashed while there was none. */
 #define CATCHING_UP_MS (3 * SECOND_MS)
+/* An agent sends each second. */
+#define SILENCE_MS (12 * SECOND_MS)
 
 static int write_entries(struct controller *controller, const char *key, const json_t *write,
                          struct error *err)
@@ -22,6 +25,18 @@ static int write_entries(struct controller *controller, const char *key, const j
         return -1;
     job_index_note_entries(controller->jobs, key, watch, entries);
     return 0;
+}
+
+/* Of its own agents, a replica knows long before it writes so in a status. */
+static void note_silences(struct controller *controller, struct watched_job *job, int64_t now_ms)
+{
+    for (struct watched_run *run = job->runs; run < job->runs + job->run_count; run++) {
+        if (!text_equal(run->heard_by, controller->config->replica))
+            continue;
+        int64_t heard_ms = capture_cache_last_heard_ms(controller->cache, run->watch);
+        if (now_ms - heard_ms >= SILENCE_MS)
+            run->silent_since_ms = heard_ms;
+    }
 }
 
 int incident_reconcile(void *context, const char *key, struct error *err)
@@ -39,6 +54,7 @@ int incident_reconcile(void *context, const char *key, struct error *err)
         return 0;
     }
 
+    note_silences(controller, &job, now_ms);
     AUTO(incident_plan_free) struct incident_plan plan = incident_plan(&job, now_ms);
     if (plan.news && incident_tell(controller->kube, &job, plan.incident, plan.news, err) < 0)
         return -1;
