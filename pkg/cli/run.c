@@ -7,6 +7,7 @@
 #include "cli/child.h"
 #include "cli/profiler_table.h"
 #include "cli/run_flags.h"
+#include "cli/run_watch.h"
 #include "diagnose/finding.h"
 #include "profile/exit.h"
 #include "profile/segment.h"
@@ -26,6 +27,7 @@ struct run {
     const struct recorder_ops *recorder;
     const struct converter *converter;
     struct local_launch launch;
+    struct run_watch *watch;
     bool target_exited;
     char *pid_command; /* the command line of --pid's process */
 };
@@ -113,7 +115,9 @@ static void on_armed(void *context)
     if (run->flags.command)
         child_release(&run->child);
     else
-        fprintf(stderr, "podprof: profiling process %d; Ctrl-C ends the capture\n", run->flags.pid);
+        fprintf(stderr, "podprof: %s process %d; Ctrl-C ends the %s\n",
+                run->watch ? "watching" : "profiling", run->flags.pid,
+                run->watch ? "watch" : "capture");
 }
 
 static int on_segment(void *context, uint32_t number, const void *bytes, size_t size,
@@ -123,6 +127,16 @@ static int on_segment(void *context, uint32_t number, const void *bytes, size_t 
     AUTO_FREE char *name = segment_file_name(number);
     run->target_exited = text_equal(end_reason, END_TARGET_EXITED);
     return write_raw(run, name, bytes, size, err);
+}
+
+static int on_profile(void *context, const struct segment_info *info, const struct profile *profile,
+                      struct error *err)
+{
+    (void)err;
+    struct run *run = context;
+    run->target_exited = text_equal(info->end_reason, END_TARGET_EXITED);
+    run_watch_add(run->watch, info, profile);
+    return 0;
 }
 
 static int on_slice(void *context, const struct record_slice *slice, struct error *err)
@@ -151,6 +165,7 @@ static int record(struct run *run, struct error *err)
         .stop = run->stop,
         .on_armed = on_armed,
         .on_segment = on_segment,
+        .on_profile = run->watch ? on_profile : NULL,
         .on_slice = on_slice,
         .on_description = on_description,
         .context = run,
@@ -171,6 +186,8 @@ static bool profile(struct run *run)
     struct error err;
     /* Written first too, so that what a killed run leaves behind can still be converted. */
     write_context(run, false, &err);
+    if (run->flags.watch.is_on)
+        run->watch = run_watch_new(run->flags.output, &run->flags.watch);
     if (record(run, &err) < 0)
         complain(&err);
     if (run->child.exec_error) {
@@ -182,6 +199,10 @@ static bool profile(struct run *run)
     bool has_exited = run->flags.command && (run->target_exited || cancel_is_set(run->stop));
     if (write_context(run, has_exited, &err) < 0)
         complain(&err);
+    if (run->watch) {
+        int code = has_exited ? child_exit_code(&run->child) : 0;
+        return run_watch_finish(run->watch, child_was_stopped(code) ? 0 : code);
+    }
     struct convert_request request = { run->raw_folder, run->flags.output };
     if (run->converter->convert(&request, &err) < 0 ||
         report_print(run->flags.output, stderr, &err) < 0) {
@@ -257,6 +278,7 @@ int cli_run(int argc, char **argv)
     AUTO_FREE char *raw_folder = xasprintf("%s/%s", run.flags.output, REPORT_RAW_FOLDER);
     run.raw_folder = raw_folder;
     int code = run_target(&run);
+    run_watch_free(run.watch);
     free(run.pid_command);
     return code;
 }

@@ -1,13 +1,14 @@
 /* The command line of `podprof run`. */
 #pragma once
 
-#include "api/options.h"
+#include "api/watch.h"
 
 #include <stdio.h>
 #include <sys/types.h>
 
 struct run_flags {
     struct options options;
+    struct watch_options watch;
     const char *output;
     char **command; /* or else */
     pid_t pid;
