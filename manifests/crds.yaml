@@ -278,6 +278,10 @@ spec:
                     container: {type: string}
                     image: {type: string}
                     imageID: {type: string}
+                    cpuRequestCores: {type: number}
+                    cpuLimitCores: {type: number}
+                    memoryRequestBytes: {type: integer}
+                    memoryLimitBytes: {type: integer}
                     node: {type: string}
                     rank: {type: integer}
                     startedAt: {type: string, format: date-time}
@@ -622,6 +626,10 @@ spec:
                 lastSuccessfulTime: {type: string, format: date-time}
                 lastReport: {type: string}
                 lastFolder: {type: string}
+                recentFolders:
+                  description: Where the store has the last runs that succeeded, newest first. The next run is compared with them.
+                  type: array
+                  items: {type: string}
                 cursor: {type: string, description: Where the next run goes on in the fixed order of the pods.}
                 wouldPickCount: {type: integer}
                 wouldPick:
@@ -950,6 +958,15 @@ spec:
                       severity: {type: string, enum: [error, warning, info]}
                       message: {type: string}
                       remedy: {type: string}
+                regressions:
+                  description: For each workload that has newly regressed against the schedule's earlier runs, the foremost regression.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      namespace: {type: string}
+                      workload: {type: string}
+                      message: {type: string}
                 straggler:
                   description: The rank that the others wait for, if there is one.
                   type: object

@@ -66,6 +66,9 @@ struct status_target {
     const char *container;
     const char *image;
     const char *image_id;
+    /* The container's. 0 is none, and absent is unknown. */
+    struct optional_real cpu_request_cores, cpu_limit_cores;
+    struct optional_int memory_request_bytes, memory_limit_bytes;
     const char *node;
     struct optional_int rank;
     int64_t started_ms;
@@ -187,6 +190,7 @@ struct status {
     const char *cursor;
     int64_t waiting_ms;
     int64_t gathered_ms;
+    json_t *regressions;
     json_t *straggler;
     json_t *dump;
 

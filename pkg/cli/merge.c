@@ -17,7 +17,8 @@ static const char help[] =
     "                      fleet: one profile for each workload\n"
     "                      dump:  every thread's stack, from wall profiles of a hung job\n"
     "                      The default is ranks if all are of one workload, and else fleet\n"
-    "      --previous DIR  An earlier fleet report, to see which functions grew since\n"
+    "      --previous DIR  An earlier fleet report, to see what regressed. It knows the runs\n"
+    "                      that it was compared with. May be given several times\n"
     "  -h, --help          Show this help\n\n"
     "Examples:\n"
     "  podprof merge rank-* -o merged\n"
@@ -44,7 +45,9 @@ int cli_merge(int argc, char **argv)
             request.kind = optarg;
             break;
         case 'p':
-            request.previous = optarg;
+            if (request.previous_count == MERGE_MAX_PREVIOUS)
+                return usage_refuse("merge", help, "give --previous at most 32 times");
+            request.previous[request.previous_count++] = optarg;
             break;
         case 'h':
             fputs(help, stdout);
@@ -59,7 +62,7 @@ int cli_merge(int argc, char **argv)
         return usage_refuse("merge", help, "give the merged report's folder with -o DIR");
     if (request.kind && !report_is_merge_kind(request.kind))
         return usage_refuse("merge", help, "--kind is ranks, fleet or dump");
-    if (request.previous && request.kind && !text_equal(request.kind, "fleet"))
+    if (request.previous_count && request.kind && !text_equal(request.kind, "fleet"))
         return usage_refuse("merge", help, "--previous goes only with --kind fleet");
 
     request.folders = argv + optind;

@@ -11,6 +11,7 @@
 #include <pthread.h>
 
 #define BOUNDS 11
+#define MAX_REGRESSED_WORKLOADS 1000
 
 enum latency {
     LATENCY_ADMISSION,
@@ -47,6 +48,7 @@ struct metrics {
     json_t *captures;
     json_t *sets;
     json_t *findings;
+    json_t *regressions; /* by the text of their labels */
     atomic_uint_fast64_t received_bytes;
 };
 
@@ -62,6 +64,7 @@ struct metrics *metrics_new(void)
     metrics->captures = no_outcomes();
     metrics->sets = no_outcomes();
     metrics->findings = json_object();
+    metrics->regressions = json_object();
     return metrics;
 }
 
@@ -72,6 +75,7 @@ void metrics_free(struct metrics *metrics)
     json_decref(metrics->captures);
     json_decref(metrics->sets);
     json_decref(metrics->findings);
+    json_decref(metrics->regressions);
     pthread_mutex_destroy(&metrics->lock);
     free(metrics);
 }
@@ -116,6 +120,32 @@ static void note_capture(struct metrics *metrics, const json_t *capture)
         observe(metrics, LATENCY_REPORT, (double)(clock_wall_ms() - ended_ms) / SECOND_MS);
 }
 
+/* Workloads come and go, so the oldest series makes room. */
+static void note_regressions(json_t *counts, const json_t *set)
+{
+    size_t index;
+    json_t *regression;
+    json_array_foreach(status_of(set).regressions, index, regression) {
+        AUTO_FREE char *labels =
+            xasprintf("namespace=\"%s\",workload=\"%s\"", json_text_at(regression, "namespace"),
+                      json_text_at(regression, "workload"));
+        count(counts, labels);
+        if (json_object_size(counts) > MAX_REGRESSED_WORKLOADS)
+            json_object_del(counts, json_object_iter_key(json_object_iter(counts)));
+    }
+}
+
+static void print_regressions(struct buffer *out, json_t *counts)
+{
+    metrics_print_heading(out, "podprof_regressions_total", "counter",
+                          "Runs of schedules in which a workload newly regressed.");
+    const char *labels;
+    json_t *number;
+    json_object_foreach(counts, labels, number)
+        buffer_printf(out, "podprof_regressions_total{%s} %lld\n", labels,
+                      json_integer_value(number));
+}
+
 void metrics_note_phase(struct metrics *metrics, const json_t *object)
 {
     if (!capture_has_ended(object) || capture_is_watch(object))
@@ -127,6 +157,7 @@ void metrics_note_phase(struct metrics *metrics, const json_t *object)
           capture_phase(object) == PHASE_FAILED ? "failed" : outcome);
     if (!is_set)
         note_capture(metrics, object);
+    note_regressions(metrics->regressions, object);
     pthread_mutex_unlock(&metrics->lock);
 }
 
@@ -185,6 +216,7 @@ void metrics_print(struct metrics *metrics, struct buffer *out)
                  metrics->sets);
     print_counts(out, "podprof_findings_total", "Findings of the Captures that have ended.", "code",
                  metrics->findings);
+    print_regressions(out, metrics->regressions);
     for (size_t i = 0; i < LATENCIES; i++)
         print_histogram(out, &latency_rows[i], &metrics->latencies[i]);
     pthread_mutex_unlock(&metrics->lock);

@@ -10,6 +10,7 @@
 #include "controller/controller.h"
 #include "controller/events.h"
 #include "controller/incident/news.h"
+#include "controller/regressions.h"
 #include "diagnose/finding.h"
 #include "profile/segment.h"
 
@@ -210,6 +211,7 @@ static int announce(struct kube *kube, const json_t *capture, const json_t *pod,
     }
     if (status.headline.cause && status.verdict)
         tell_both(kube, capture, pod, true, status.headline.cause, status.verdict);
+    regressions_announce(kube, capture);
     size_t index;
     json_t *finding;
     json_array_foreach(status.findings, index, finding) {

@@ -1,7 +1,6 @@
 #include "conversion/input.h"
 
 #include "api/capture.h"
-#include "api/resources.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "conversion/fetch.h"
@@ -20,7 +19,6 @@
 
 /* Bounds the memory of a merge's list. 2,000 pods' captures of twelve hours have fewer. */
 #define MAX_MERGE_FILES 1000000
-#define PREVIOUS_SUMMARY PREVIOUS_FOLDER "/" REPORT_SUMMARY
 
 static void add_below(struct file_list *list, const char *prefix, const char *name, uint64_t size)
 {
@@ -127,31 +125,13 @@ static int list_member(void *context, size_t index, struct error *err)
                             MAX_MERGE_FILES);
 }
 
-/* A retention may have taken the last run's report. */
-static int find_previous(struct conversion_input *input, struct error *err)
-{
-    json_auto_t *schedule = NULL;
-    if (resource_find_schedule(input->kube, input->object, &schedule, err) < 0)
-        return -1;
-    const char *folder = json_text_at(schedule, "status", "lastFolder");
-    AUTO_LISTING struct listing listing = { 0 };
-    if (folder && listing_read(input->store, folder, &listing, err) < 0)
-        return -1;
-    for (size_t i = 0; i < listing.report.count && !input->previous; i++)
-        if (text_equal(listing.report.files[i].name, REPORT_SUMMARY)) {
-            input->previous = xstrdup(folder);
-            input->previous_size = listing.report.files[i].size;
-        }
-    return 0;
-}
-
 static int describe_set(struct conversion_input *input, struct error *err)
 {
     if (input->description)
         return 0;
-    if (find_previous(input, err) < 0)
+    if (earlier_runs_find(input->kube, input->store, input->object, &input->earlier, err) < 0)
         return -1;
-    input->description = merge_describe(input->object, input->store, input->previous);
+    input->description = merge_describe(input->object, input->store, input->earlier.folders);
     return 0;
 }
 
@@ -161,8 +141,7 @@ static int list_set(struct conversion_input *input, struct error *err)
         return -1;
     input->has_data = true;
     file_list_add(&input->files, MERGE_JOB, strlen(input->description));
-    if (input->previous)
-        file_list_add(&input->files, PREVIOUS_SUMMARY, input->previous_size);
+    earlier_runs_list(&input->earlier, &input->files);
     struct member_walk walk = { input, PTHREAD_MUTEX_INITIALIZER };
     return parallel_for(json_array_size(status_of(input->object).members), STORE_CALLS_AT_ONCE,
                         list_member, &walk, err);
@@ -202,8 +181,8 @@ int conversion_input_locate(struct conversion_input *input, const char *name, ch
         return -1;
     } else if (text_equal(name, MERGE_JOB)) {
         *text = input->description;
-    } else if (text_equal(name, PREVIOUS_SUMMARY) && input->previous) {
-        *key = xasprintf("%s/" REPORT_SUMMARY, input->previous);
+    } else if (json_at(input->earlier.files, name)) {
+        *key = xstrdup(json_text_at(input->earlier.files, name, "key"));
     }
     return *key || *text ? 0 : error_invalid(err, "that is not the name of a file to convert");
 }
@@ -229,5 +208,5 @@ void conversion_input_free(struct conversion_input *input)
 {
     file_list_free(&input->files);
     free(input->description);
-    free(input->previous);
+    earlier_runs_free(&input->earlier);
 }

@@ -3,6 +3,7 @@
  * container and for a Job. */
 #pragma once
 
+#include "conversion/earlier_runs.h"
 #include "conversion/file_list.h"
 #include "kube/client.h"
 #include "store/store.h"
@@ -19,8 +20,7 @@ struct conversion_input {
     bool is_packed; /* or is long enough to be */
 
     char *description; /* a set's MERGE_JOB */
-    char *previous;    /* the folder of its schedule's last run, if that is still stored */
-    uint64_t previous_size;
+    struct earlier_runs earlier;
 };
 
 /* Fills `files`. ERROR_BUSY if a Capture has too many segments, until they are packed. */

@@ -69,7 +69,7 @@ static json_t *describe_member(const json_t *entry, size_t index, const struct s
     return described;
 }
 
-char *merge_describe(const json_t *set, const struct store *store, bool has_previous)
+char *merge_describe(const json_t *set, const struct store *store, json_t *previous)
 {
     struct status status = status_of(set);
     json_t *members = json_array();
@@ -78,10 +78,10 @@ char *merge_describe(const json_t *set, const struct store *store, bool has_prev
     json_array_foreach(status.members, index, entry)
         json_array_append_new(members, describe_member(entry, index, store));
     json_auto_t *description = json_pack(
-        "{si ss s{sO ss* sO} so sb so ss*}", "formatVersion", REPORT_FORMAT_VERSION, "kind",
+        "{si ss s{sO ss* sO} so sb so sO*}", "formatVersion", REPORT_FORMAT_VERSION, "kind",
         kind_of(set, status.members), "source", "namespace", json_at(set, "metadata", "namespace"),
         "workload", status.target.workload, "captureSet", json_at(set, "metadata", "name"),
         "findings", findings_for_report(&status), "partial", status.partial, "members", members,
-        "previous", has_previous ? PREVIOUS_FOLDER : NULL);
+        "previous", previous);
     return json_dumps(description, JSON_COMPACT | JSON_SORT_KEYS) ?: xstrdup("{}");
 }

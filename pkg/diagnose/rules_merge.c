@@ -8,7 +8,7 @@ const struct finding_rule merge_rules[] = {
       "why." },
     { "MembersPartial", SEVERITY_WARNING, "Part of some recordings is missing.",
       "The report covers what arrived. Their own reports say what is missing." },
-    { "PreviousRunUnreadable", SEVERITY_INFO, "The last run's summary cannot be compared.",
+    { "PreviousRunUnreadable", SEVERITY_INFO, "An earlier run's report cannot be compared.",
       "The next run will be compared with this one." },
     { "FewSamples", SEVERITY_WARNING, "With so few samples, chance alone makes differences.",
       "Capture for longer, or at a higher frequency." },

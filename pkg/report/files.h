@@ -7,6 +7,7 @@
 #define REPORT_MANIFEST "manifest.json"
 #define REPORT_SUMMARY "summary.json"
 #define REPORT_PAGE "report.html"
+#define REPORT_HISTORY "history.json" /* only a fleet's */
 /* The report's folder for what it was made from: the segments and the context. */
 #define REPORT_RAW_FOLDER "raw"
 

@@ -15,12 +15,13 @@
  *    "partial": true,
  *    "members": [{"folder": "members/0", "namespace", "pod", "node", "workload", "rank": 0,
  *                 "report": URL, "finding": the code that says why there is no folder}],
- *    "previous": a folder with the last run's summary.json}
+ *    "previous": a folder with an earlier run's report, or a list of them, oldest first}
  *
  * Folders lie within the job's. A member's has its summary.json, and its raw/ or, with GPU data,
  * its cuda_gpu_kern_sum.csv. */
 #define MERGE_JOB "merge.json"
 #define MERGE_MAX_MEMBERS 10000
+#define MERGE_MAX_PREVIOUS 32
 /* The most that "dump" in summary.json takes as compact JSON, also as the API server writes it. */
 #define MERGE_MAX_DUMP_SIZE 256000
 
@@ -31,8 +32,9 @@ int report_merge(const char *job_folder, const char *output_folder, struct error
 struct merge_request {
     char *const *folders; /* of reports, which say what pod they are from */
     size_t folder_count;
-    const char *kind;     /* NULL: "ranks" if all are of one workload, else "fleet" */
-    const char *previous; /* may be NULL */
+    const char *kind; /* NULL: "ranks" if all are of one workload, else "fleet" */
+    const char *previous[MERGE_MAX_PREVIOUS]; /* earlier fleet reports */
+    size_t previous_count;
 };
 
 bool report_is_merge_kind(const char *name);

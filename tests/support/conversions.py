@@ -50,7 +50,7 @@ class Site:
         self.controller.process.kill()
         self.controller.process.wait()
 
-    def add_pod(self, namespace, name, rank=None):
+    def add_pod(self, namespace, name, rank=None, **container):
         """One that runs, with an idle sidecar."""
         if namespace not in self.namespaces:
             self.controller.add_namespace(namespace)
@@ -58,7 +58,7 @@ class Site:
         agent = {"name": "podprof-agent", "image": "i", "restartPolicy": "Always"}
         agent["env"] = [{"name": "PODPROF_CONTROLLER", "value": HOST}]
         agent["securityContext"] = {"capabilities": {"add": ["PERFMON", "SYS_PTRACE"]}}
-        main = {"name": "main", "image": "i"}
+        main = {"name": "main", "image": "i", **container}
         main["env"] = [] if rank is None else [{"name": "RANK", "value": str(rank)}]
         spec = {"nodeName": f"node-{name}", "serviceAccountName": "a"}
         spec |= {"initContainers": [agent], "containers": [main]}

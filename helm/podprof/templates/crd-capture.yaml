@@ -102,6 +102,10 @@ spec:
                     container: {type: string}
                     image: {type: string}
                     imageID: {type: string}
+                    cpuRequestCores: {type: number}
+                    cpuLimitCores: {type: number}
+                    memoryRequestBytes: {type: integer}
+                    memoryLimitBytes: {type: integer}
                     node: {type: string}
                     rank: {type: integer}
                     startedAt: {type: string, format: date-time}

@@ -63,6 +63,10 @@ spec:
                 lastSuccessfulTime: {type: string, format: date-time}
                 lastReport: {type: string}
                 lastFolder: {type: string}
+                recentFolders:
+                  description: Where the store has the last runs that succeeded, newest first. The next run is compared with them.
+                  type: array
+                  items: {type: string}
                 cursor: {type: string, description: Where the next run goes on in the fixed order of the pods.}
                 wouldPickCount: {type: integer}
                 wouldPick:

@@ -57,6 +57,15 @@ spec:
                 missingPods: {type: integer, description: Pods of the workload that it went on without.}
                 keptFindings:
                   {{- include "podprof.findingsSchema" . | nindent 18 }}
+                regressions:
+                  description: For each workload that has newly regressed against the schedule's earlier runs, the foremost regression.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      namespace: {type: string}
+                      workload: {type: string}
+                      message: {type: string}
                 straggler:
                   description: The rank that the others wait for, if there is one.
                   type: object

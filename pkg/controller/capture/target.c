@@ -8,6 +8,9 @@
 #include "controller/capture/ending.h"
 #include "diagnose/finding.h"
 
+#include <math.h>
+#include <sys/param.h>
+
 /* A Capture and its pod may be applied together, in either order. */
 #define POD_ARRIVAL_MS MINUTE_MS
 
@@ -97,6 +100,30 @@ bool plan_bind_to_pod(struct planner *planner)
     return true;
 }
 
+static double amount_of(const json_t *resources, const char *bound, const char *name)
+{
+    return MIN(MAX(quantity_value(json_at(resources, bound, name)), 0), 1e18);
+}
+
+/* After a resize in place, the status has what holds now. What a pod asks for as a whole is no
+ * container's own, so then the container's stay unknown. */
+static void note_resources(struct status_target *target, const json_t *pod)
+{
+    const json_t *spec = pod_container_spec(pod, target->container);
+    const json_t *held = json_at(pod_container_status(pod, target->container), "resources");
+    const json_t *resources = json_object_size(held) ? held : json_at(spec, "resources");
+    if (!spec || (json_at(pod, "spec", "resources") && !json_at(spec, "resources", "limits")))
+        return;
+    double request = amount_of(resources, "requests", "cpu");
+    double limit = amount_of(resources, "limits", "cpu");
+    target->cpu_request_cores =
+        (struct optional_real){ .is_set = true, .value = round(1000 * request) / 1000 };
+    target->cpu_limit_cores =
+        (struct optional_real){ .is_set = true, .value = round(1000 * limit) / 1000 };
+    target->memory_request_bytes = some_int((int64_t)amount_of(resources, "requests", "memory"));
+    target->memory_limit_bytes = some_int((int64_t)amount_of(resources, "limits", "memory"));
+}
+
 /* These become known late, and the pod may be gone when the report needs them. */
 bool plan_describe_target(struct planner *planner)
 {
@@ -109,6 +136,7 @@ bool plan_describe_target(struct planner *planner)
         target->node = status_text(status, node);
     if (!text_is_empty(image_id))
         target->image_id = status_text(status, image_id);
+    note_resources(target, planner->pod);
 
     if (planner_is_watch(planner) && json_integer_at(container, "restartCount") != target->restarts)
         return true;

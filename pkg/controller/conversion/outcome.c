@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/redact.h"
 #include "controller/conversion/late_files.h"
+#include "controller/regressions.h"
 #include "controller/status.h"
 #include "conversion/slices_table.h"
 #include "diagnose/finding.h"
@@ -74,6 +75,7 @@ void outcome_of_report(struct conversion_task *task, const json_t *summary)
         status->verdict =
             json_string_value(merged_result(status, json_at(summary, "verdict"), JSON_STRING));
         status->straggler = merged_result(status, json_at(summary, "straggler"), JSON_OBJECT);
+        regressions_take(status, summary);
         status->dump = merged_result(status, json_at(summary, "dump"), JSON_OBJECT);
     } else if (json_text_at(summary, "verdict")) {
         AUTO_FREE char *verdict =

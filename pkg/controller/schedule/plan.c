@@ -11,6 +11,8 @@
 #include <sys/param.h>
 
 #define MAX_STEPS 1000
+/* Each report knows the runs before it. More are for when it does not, or is gone. */
+#define MAX_RECENT_FOLDERS 5
 
 json_t *schedule_set_spec(const json_t *schedule)
 {
@@ -27,6 +29,15 @@ static int64_t limit_of(const json_t *schedule, const char *field, int64_t fallb
     return json_at(schedule, "spec", field) ? json_integer_at(schedule, "spec", field) : fallback;
 }
 
+static void note_folder(json_t *folders, const char *folder)
+{
+    for (size_t i = 0; i < json_array_size(folders); i++)
+        if (text_equal(json_string_value(json_array_get(folders, i)), folder))
+            return;
+    if (folder && json_array_size(folders) < MAX_RECENT_FOLDERS)
+        json_array_append_new(folders, json_string(folder));
+}
+
 /* Its status must hold what the next run needs before history limits take the sets away. */
 static void review_sets(const json_t *schedule, const json_t *sets, struct schedule_plan *plan)
 {
@@ -34,6 +45,7 @@ static void review_sets(const json_t *schedule, const json_t *sets, struct sched
                        limit_of(schedule, "failedHistoryLimit", 1) };
     json_t *active = json_array();
     json_t *newest = json_object();
+    json_auto_t *folders = json_array();
     for (size_t i = json_array_size(sets); i-- > 0;) {
         json_t *set = json_array_get(sets, i);
         struct status status = status_of(set);
@@ -46,6 +58,7 @@ static void review_sets(const json_t *schedule, const json_t *sets, struct sched
                       succeeded ? ended.text : NULL, "lastReport", succeeded ? status.report : NULL,
                       "lastFolder", folder);
         json_object_update_missing(newest, facts);
+        note_folder(folders, folder);
 
         if (!capture_has_ended(set))
             json_array_insert(active, 0, json_at(set, "metadata", "name"));
@@ -55,6 +68,12 @@ static void review_sets(const json_t *schedule, const json_t *sets, struct sched
             findings_add(json_at(plan->status, "findings"), "RunFailed", "CaptureSet %s: %s: %s",
                          json_text_at(set, "metadata", "name"), ending.reason, ending.message);
     }
+    note_folder(folders, json_text_at(plan->status, "lastFolder"));
+    for (size_t i = 0; i < MAX_RECENT_FOLDERS; i++)
+        note_folder(folders,
+                    json_string_value(json_array_get(json_at(plan->status, "recentFolders"), i)));
+    if (json_array_size(folders) > 0)
+        json_object_set(plan->status, "recentFolders", folders);
     json_object_update_new(plan->status, newest);
     json_object_set_new(plan->status, "active", active);
 }

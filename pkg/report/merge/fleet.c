@@ -1,30 +1,31 @@
-/* One profile for each workload, and the functions whose share of it grew since the last run. */
+/* One profile for each workload, with its causes, its use of resources and what regressed. */
 #include "report/merge/kinds.h"
 
 #include "base/text.h"
-#include "diagnose/finding.h"
 #include "report/formats.h"
 #include "report/merge/costs.h"
+#include "report/merge/fleet_growth.h"
+#include "report/merge/fleet_history.h"
+#include "report/merge/fleet_pods.h"
 #include "report/merge/input.h"
 #include "report/merge/words.h"
-#include "report/report.h"
 #include "report/weight.h"
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     /* The next run compares with the functions that are listed. All workloads share the first. */
     LISTED_FUNCTIONS = 6000,
     MOST_FOR_ONE = 60,
-    MAX_GROWN = 50,
+    /* These keep summary.json within what the controller and the next run read. */
+    WORKLOADS_IN_DETAIL = 1000,
+    CAUSES_IN_WORDS = 300,
     MAX_NAME = 160,
     MAX_NAME_IN_SENTENCE = 80,
 };
 
-/* Thousands of functions are tested in each run, so the usual two deviations would cry wolf. */
-#define LEAST_GROWTH 0.02
-#define SAMPLING_DEVIATIONS 4
 /* What a GPU trace counts as, which is exact: one step more or less still makes a difference. */
 #define TRACE_SAMPLES 10000
 
@@ -34,40 +35,18 @@ struct workload {
     double window_s; /* of all its pods */
     double samples;
     struct costs costs; /* on the SUBJECT side */
+    struct fleet_pods own;
 };
 
 struct fleet {
     struct pool *pool;
     bool of_bytes;
     size_t functions_each;
-    json_t *previous; /* the last run's workloads by name, or NULL */
+    json_t *history; /* or NULL */
     json_t *workloads;
-    json_t *grown;
-    size_t compared;
+    struct fleet_growth growth;
+    size_t most_runs; /* that any workload is compared with */
 };
-
-static void read_previous(struct fleet *fleet)
-{
-    struct recording *recording = &fleet->pool->recording;
-    json_auto_t *summary = NULL;
-    struct error why;
-    if (input_json(fleet->pool->job->previous, REPORT_SUMMARY, &summary, &why) < 0) {
-        findings_add(recording->findings, "PreviousRunUnreadable", "%s.", why.message);
-        return;
-    }
-    if (!json_is_array(json_at(summary, "workloads")) ||
-        !text_equal(json_text_at(summary, "profiler"), recording->whole.profiler) ||
-        weight_of_summary(summary) != recording->whole.weight) {
-        findings_add(recording->findings, "PreviousRunUnreadable",
-                     "The last run's report is not of a fleet with the same profiler.");
-        return;
-    }
-    fleet->previous = json_object();
-    for (size_t i = 0; i < json_array_size(json_at(summary, "workloads")); i++) {
-        json_t *workload = json_array_get(json_at(summary, "workloads"), i);
-        json_object_set(fleet->previous, json_text_at(workload, "name"), workload);
-    }
-}
 
 static void count_segment(void *context, const struct profile *segment, double amount)
 {
@@ -94,6 +73,7 @@ static void add_member(struct pool *pool, struct workload *workload, struct memb
                          &window_s)) {
         return;
     }
+    fleet_pods_add(&workload->own, member);
     workload->pods++;
     workload->window_s += window_s;
 }
@@ -137,66 +117,12 @@ static json_t *describe_workload(const struct fleet *fleet, const struct workloa
                                (json_int_t)fmin(total / (double)workload->pods, 1e18))
                    : json_pack("{sf sf}", "seconds", rounded(total), "busyPerPod",
                                workload->window_s > 0 ? rounded(total / workload->window_s) : 0));
+    fleet_pods_describe(&workload->own, entry);
     json_object_set_new(entry, "functions", functions);
     json_object_set_new(
         entry, "unlistedBelowPercent",
         summary_percent(next < costs->keys.count ? rows[next].time[SUBJECT] : 0, total));
     return entry;
-}
-
-static double growth(const json_t *grown)
-{
-    return share_at(grown, "percent") - share_at(grown, "previousPercent");
-}
-
-/* Keeps the list in order of `weight`, highest first. */
-static void insert_by(json_t *list, json_t *item, double (*weight)(const json_t *))
-{
-    size_t at = json_array_size(list);
-    while (at > 0 && weight(json_array_get(list, at - 1)) < weight(item))
-        at--;
-    json_array_insert_new(list, at, item);
-}
-
-/* One sample's part in a G-test. With many samples that is a test of standard deviations, and with
- * a starved pod's few it does not take a single one for growth. */
-static double divergence(double share, double mean)
-{
-    return (share > 0 ? share * log(share / mean) : 0) +
-           (share < 1 ? (1 - share) * log((1 - share) / (1 - mean)) : 0);
-}
-
-static void find_growth(struct fleet *fleet, json_t *now, const json_t *before)
-{
-    double samples_now = input_number(json_at(now, "samples"), 1e18);
-    double samples_before = input_number(json_at(before, "samples"), 1e18);
-    if (samples_now < 1 || samples_before < 1)
-        return;
-    fleet->compared++;
-    if (fleet->of_bytes)
-        json_object_set_new(
-            now, "previousBytesPerPod",
-            json_integer((json_int_t)input_number(json_at(before, "bytesPerPod"), 1e18)));
-    else
-        json_object_set_new(now, "previousBusyPerPod",
-                            json_real(input_number(json_at(before, "busyPerPod"), 1e9)));
-    for (size_t i = 0; i < json_array_size(json_at(now, "functions")); i++) {
-        json_t *function = json_array_get(json_at(now, "functions"), i);
-        const json_t *same =
-            json_find(json_at(before, "functions"), "name", json_text_at(function, "name"));
-        double is = share_at(function, "percent");
-        double was = same ? share_at(same, "percent") : share_at(before, "unlistedBelowPercent");
-        double mean = (is * samples_now + was * samples_before) / (samples_now + samples_before);
-        if (is - was < LEAST_GROWTH ||
-            2 * (samples_now * divergence(is, mean) + samples_before * divergence(was, mean)) <
-                SAMPLING_DEVIATIONS * SAMPLING_DEVIATIONS)
-            continue;
-        json_t *grown = json_pack("{sO}", "workload", json_at(now, "name"));
-        json_object_update(grown, function);
-        json_object_set_new(grown, "previousPercent", summary_percent(was, 1));
-        insert_by(fleet->grown, grown, growth);
-        json_array_remove(fleet->grown, MAX_GROWN);
-    }
 }
 
 static double amount_of(const json_t *workload)
@@ -214,11 +140,79 @@ static size_t add_workload(struct fleet *fleet, struct member *members, size_t c
             add_member(fleet->pool, &workload, &members[taken]);
     if (workload.pods > 0) {
         json_t *entry = describe_workload(fleet, &workload);
-        find_growth(fleet, entry, json_at(fleet->previous, workload.name));
-        insert_by(fleet->workloads, entry, amount_of);
+        const json_t *runs = json_at(fleet->history, workload.name);
+        if (workload.samples >= 1 && json_array_size(runs) > 0) {
+            fleet_growth_add(&fleet->growth, entry, runs);
+            fleet->most_runs = MAX(fleet->most_runs, json_array_size(runs));
+        }
+        fleet_insert_by(fleet->workloads, entry, amount_of);
     }
     costs_free(&workload.costs);
+    fleet_pods_free(&workload.own);
     return taken;
+}
+
+static void limit_detail(json_t *workloads)
+{
+    size_t index, causes = 0;
+    json_t *workload;
+    json_array_foreach(workloads, index, workload) {
+        if (index >= WORKLOADS_IN_DETAIL) {
+            json_object_del(workload, "images");
+            json_object_del(workload, "use");
+            json_object_del(workload, "causes");
+        }
+        for (size_t i = 0; i < json_array_size(json_at(workload, "causes")); i++)
+            if (++causes > CAUSES_IN_WORDS) {
+                json_object_del(json_array_get(json_at(workload, "causes"), i), "message");
+                json_object_del(json_array_get(json_at(workload, "causes"), i), "remedy");
+            }
+    }
+}
+
+static void tell_growth(const struct fleet *fleet, struct buffer *text)
+{
+    const json_t *regressions = fleet->growth.regressions;
+    size_t count = json_array_size(regressions);
+    if (count > 0) {
+        buffer_printf(text, " %zu regression%s. %s", count, PLURAL(count),
+                      json_text_at(json_array_get(regressions, 0), "message"));
+        return;
+    }
+    const json_t *grown = json_array_get(fleet->growth.grown, 0);
+    const json_t *top =
+        grown ?: json_array_get(json_at(json_array_get(fleet->workloads, 0), "functions"), 0);
+    AUTO_FREE char *name = words_function(json_text_at(top, "name"), MAX_NAME_IN_SENTENCE);
+    const char *since = fleet->most_runs > 1 ? "earlier runs" : "last run";
+    if (grown)
+        buffer_printf(text, " Since the %s, %s grew most: from %.0f%% to %.0f%% of %s.", since,
+                      name, 100 * share_at(grown, "previousPercent"),
+                      100 * share_at(grown, "percent"), json_text_at(grown, "workload"));
+    else if (top)
+        buffer_printf(text, " Its top function is %s at %.0f%%.", name,
+                      100 * share_at(top, "percent"));
+    if (!grown && fleet->most_runs > 0)
+        buffer_printf(text, " No function grew since the %s.", since);
+    else if (!grown && fleet->history)
+        buffer_append_text(text, " No earlier run has samples of these workloads.");
+}
+
+static void tell_causes(const json_t *workloads, struct buffer *text)
+{
+    const json_t *first = NULL;
+    size_t index, count = 0;
+    json_t *workload;
+    json_array_foreach(workloads, index, workload)
+        if (json_array_size(json_at(workload, "causes")) > 0 && count++ == 0)
+            first = workload;
+    if (!first)
+        return;
+    buffer_printf(text, " %s has the cause %s", json_text_at(first, "name"),
+                  json_text_at(json_array_get(json_at(first, "causes"), 0), "code"));
+    if (count > 1)
+        buffer_printf(text, ", and %zu more workload%s", count - 1,
+                      count > 2 ? "s have causes" : " has a cause");
+    buffer_append_text(text, ".");
 }
 
 static json_t *judge(const struct fleet *fleet)
@@ -240,21 +234,8 @@ static json_t *judge(const struct fleet *fleet)
                       100 * amount_of(busiest) / total);
     else
         buffer_printf(&text, ", %s.", json_text_at(busiest, "name"));
-
-    const json_t *grown = json_array_get(fleet->grown, 0);
-    const json_t *top = grown ? grown : json_array_get(json_at(busiest, "functions"), 0);
-    AUTO_FREE char *name = words_function(json_text_at(top, "name"), MAX_NAME_IN_SENTENCE);
-    if (grown)
-        buffer_printf(&text, " Since the last run, %s grew most: from %.0f%% to %.0f%% of %s.",
-                      name, 100 * share_at(grown, "previousPercent"),
-                      100 * share_at(grown, "percent"), json_text_at(grown, "workload"));
-    else if (top)
-        buffer_printf(&text, " Its top function is %s at %.0f%%.", name,
-                      100 * share_at(top, "percent"));
-    if (!grown && fleet->previous)
-        buffer_append_text(&text, fleet->compared > 0
-                                      ? " No function grew since the last run."
-                                      : " The last run has no samples of these workloads.");
+    tell_growth(fleet, &text);
+    tell_causes(fleet->workloads, &text);
     return json_text(text.data);
 }
 
@@ -279,14 +260,15 @@ void fleet_merge(struct pool *pool, json_t *fields)
         .of_bytes = !pool->of_gpus && pool->recording.whole.weight == WEIGHT_BYTES,
         .functions_each = each < MOST_FOR_ONE ? each : MOST_FOR_ONE,
         .workloads = json_array(),
-        .grown = json_array(),
+        .history = fleet_history_read(pool),
+        .growth = { pool->recording.whole.weight, pool->of_gpus, json_array(), json_array() },
     };
-    if (job->previous)
-        read_previous(&fleet);
     for (size_t next = 0; next < job->member_count;)
         next += add_workload(&fleet, job->members + next, job->member_count - next);
     json_object_set_new(fields, "verdict", judge(&fleet));
-    json_object_set_new(fields, "grown", fleet.grown);
+    json_object_set_new(fields, "regressions", fleet.growth.regressions);
+    json_object_set_new(fields, "grown", fleet.growth.grown);
+    limit_detail(fleet.workloads);
     json_object_set_new(fields, "workloads", fleet.workloads);
-    json_decref(fleet.previous);
+    pool->history = fleet.history ?: json_object();
 }

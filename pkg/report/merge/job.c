@@ -89,6 +89,18 @@ static char *folder_within(const char *root, const char *name)
     return stays_within(root, path) && stays_within(root, raw) ? TAKE(path) : NULL;
 }
 
+static int find_previous(const char *root, struct job *job, struct error *err)
+{
+    const json_t *previous = json_at(job->description, "previous");
+    for (size_t i = 0; i < MERGE_MAX_PREVIOUS; i++) {
+        const char *name = json_string_value(
+            i == 0 && !json_is_array(previous) ? previous : json_array_get(previous, i));
+        if (name && !(job->previous[job->previous_count++] = folder_within(root, name)))
+            return error_invalid(err, MERGE_JOB ": the previous run's folder is outside the job's");
+    }
+    return 0;
+}
+
 int job_read(const char *folder, struct job *job, struct error *err)
 {
     AUTO_FREE char *root = realpath(folder, NULL);
@@ -106,10 +118,7 @@ int job_read(const char *folder, struct job *job, struct error *err)
         else if (!(member->folder = folder_within(root, name)))
             member_leave_out(member, "its folder is outside the job's");
     }
-    const char *previous = json_text_at(job->description, "previous");
-    if (previous && !(job->previous = folder_within(root, previous)))
-        return error_invalid(err, MERGE_JOB ": the previous run's folder is outside the job's");
-    return 0;
+    return find_previous(root, job, err);
 }
 
 /* A report of `podprof run` has no pod, so its folder stands for one, and its host for a node. */
@@ -148,9 +157,10 @@ int job_from_request(const struct merge_request *request, struct job *job, struc
         copy_text(source, job->members[0].entry, "namespace", MAX_NAME);
         copy_text(source, job->members[0].entry, "workload", MAX_NAME);
     }
-    const char *usual = one_workload && !request->previous ? "ranks" : "fleet";
+    const char *usual = one_workload && !request->previous_count ? "ranks" : "fleet";
     json_object_set_new(job->description, "kind", json_text(request->kind ? request->kind : usual));
-    job->previous = request->previous ? xstrdup(request->previous) : NULL;
+    for (size_t i = 0; i < request->previous_count; i++)
+        job->previous[job->previous_count++] = xstrdup(request->previous[i]);
     return 0;
 }
 
@@ -163,6 +173,7 @@ void job_free(struct job *job)
         json_decref(job->members[i].exit);
     }
     free(job->members);
-    free(job->previous);
+    for (size_t i = 0; i < job->previous_count; i++)
+        free(job->previous[i]);
     json_decref(job->description);
 }

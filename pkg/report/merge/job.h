@@ -26,7 +26,8 @@ struct job {
     json_t *description; /* as in MERGE_JOB */
     struct member *members;
     size_t member_count;
-    char *previous; /* a folder, or NULL */
+    char *previous[MERGE_MAX_PREVIOUS]; /* folders */
+    size_t previous_count;
 };
 
 /* Each of these fills a zeroed job, which the caller frees in every case. */

@@ -5,6 +5,7 @@
 #include "diagnose/finding.h"
 #include "report/formats.h"
 #include "report/merge/costs.h"
+#include "report/merge/fleet_history.h"
 #include "report/merge/input.h"
 #include "report/merge/kinds.h"
 #include "report/merge/words.h"
@@ -308,6 +309,8 @@ static int run_job(struct job *job, const char *output_folder, struct error *err
     assess(&pool, findings_by_code, fields);
     json_auto_t *summary = summarise(&pool, fields);
     json_auto_t *files = json_array();
+    if (pool.history && fleet_history_write(pool.history, output_folder, files, err) < 0)
+        return -1;
     struct report report = { &pool.recording, summary, .rank_lanes = &pool.lanes };
     return report_finish(&report, output_folder, files, err);
 }

@@ -248,4 +248,5 @@ void pool_free(struct pool *pool)
     recording_free(&pool->recording);
     intern_free(&pool->processes);
     intern_free(&pool->thread_names);
+    json_decref(pool->history);
 }

@@ -17,7 +17,8 @@ struct pool {
     struct thread_lanes lanes; /* its origin is that of the samples too */
     /* Each workload is one process and one frame at the root. Otherwise each rank is a process. */
     bool by_workload;
-    bool of_gpus; /* the members are GPU traces, whose kernels count in place of samples */
+    bool of_gpus;    /* the members are GPU traces, whose kernels count in place of samples */
+    json_t *history; /* what a fleet hands on to its next run */
 };
 
 struct segment_reader {

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "report/merge.h"
+#include "report/merge/fleet_print.h"
 #include "report/merge/words.h"
 #include "report/weight.h"
 
@@ -10,7 +11,7 @@
 
 enum {
     MAX_ROWS = 10,
-    MAX_COLUMNS = 7,
+    MAX_COLUMNS = 8,
     MAX_CELL = 90,
 };
 
@@ -37,6 +38,29 @@ static const struct table {
         { "Memory", "bytes" },
         { "Pods", "pods" },
         { "Workload", "name" } } },
+    { "workloadCauses",
+      { { "Cause", "code" },
+        { "Share", "percent" },
+        { "Pods", "pods" },
+        { "Workload", "workload" },
+        { "Function", "function" } } },
+    { "cpuUse",
+      { { "Cores/pod", "perPodCores" },
+        { "Peak", "peakCores" },
+        { "Request", "requestCores" },
+        { "Of request", "requestPercent" },
+        { "Limit", "limitCores" },
+        { "Of limit", "limitPercent" },
+        { "Throttled", "throttledPercent" },
+        { "Workload", "workload" } } },
+    { "memoryUse",
+      { { "Memory/pod", "perPodBytes" },
+        { "Peak", "peakBytes" },
+        { "Request", "requestBytes" },
+        { "Of request", "requestPercent" },
+        { "Limit", "limitBytes" },
+        { "Of limit", "limitPercent" },
+        { "Workload", "workload" } } },
     { "causeChanges",
       { { "Cause", "code" },
         { "Change", "change" },
@@ -71,6 +95,8 @@ static char *cell_text(const json_t *row, const struct column *column)
     const json_t *value = json_at(row, column->key);
     if (json_is_number(value) && strcasestr(column->key, "bytes"))
         return xstrdup(weight_format_bytes(json_number_value(value)).text);
+    if (json_is_number(value) && strstr(column->key, "Cores"))
+        return xasprintf("%.3f", json_number_value(value));
     if (json_is_integer(value))
         return xasprintf("%lld", json_integer_value(value));
     if (text_equal(column->key, "changePercent"))
@@ -123,9 +149,11 @@ static void print_table(const struct table *table, const json_t *rows, FILE *to)
 
 void merge_print(const json_t *summary, FILE *to)
 {
+    fleet_print_regressions(summary, to);
+    json_auto_t *lists = fleet_tables(summary);
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
-        if (json_array_size(json_at(summary, tables[i].list)) > 0)
-            print_table(&tables[i], json_at(summary, tables[i].list), to);
+        if (json_array_size(json_at(lists, tables[i].list)) > 0)
+            print_table(&tables[i], json_at(lists, tables[i].list), to);
     if (json_at(summary, "dump")) {
         fputs("\n", to);
         report_print_dump(json_at(summary, "dump"), to);

@@ -91,8 +91,11 @@ export class Listing {
     const sorted = this.columns.find((column) => column.key === key);
     const rows = [...this.rows];
     const isAmount = sorted?.style === "amount";
+    const amount = (/** @type {Row} */ row) => row[key] ?? -1;
     if (sorted)
-      rows.sort((a, b) => (isAmount ? b[key] - a[key] : `${a[key]}`.localeCompare(`${b[key]}`)));
+      rows.sort((a, b) =>
+        isAmount ? amount(b) - amount(a) : `${a[key]}`.localeCompare(`${b[key]}`),
+      );
     if (sorted && reversed) rows.reverse();
     this.headers.forEach((header, i) => {
       const direction = isAmount === !reversed ? "descending" : "ascending";

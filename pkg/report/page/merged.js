@@ -2,6 +2,7 @@
 
 import { element, formatFineTime, formatPercent, formatSize, part, shorten } from "./dom.js";
 import { frameItems } from "./exit.js";
+import { merelyGrown, workloadLayouts } from "./fleet.js";
 import { Listing, amountColumn, countColumn } from "./listing.js";
 import { percentColumn, sizeColumn, timeColumn } from "./listing.js";
 import { Weight } from "./weight.js";
@@ -116,6 +117,10 @@ function topOfWorkload({ functions: [top] }) {
 
 /** @param {Row} summary @param {Find} find */
 function fleetLayouts(summary, find) {
+  if (!summary.workloads) return [];
+  const toWorkload = (/** @type {string} */ name) => `"[${name}]"`;
+  const workload = searchColumn("Workload", "workload", find, toWorkload);
+  const { regressions, causes, use } = workloadLayouts(summary, workload);
   const { noun, isBytes } = new Weight(summary.weight);
   const perPod = (/** @type {number | undefined} */ value) => value?.toFixed(2) ?? "";
   const amounts = isBytes
@@ -130,9 +135,11 @@ function fleetLayouts(summary, find) {
         amountColumn("Last run", "previousBusyPerPod", perPod),
       ];
   return [
+    regressions,
     {
       id: "grown",
-      title: "Grown since the last run",
+      title: "Functions that grew",
+      rows: merelyGrown(summary),
       note: `Shares of the workload's ${noun}. Growth that chance can explain is left out.`,
       columns: [
         percentColumn("Before", "previousPercent"),
@@ -145,12 +152,14 @@ function fleetLayouts(summary, find) {
       id: "workloads",
       title: "Workloads",
       columns: [
-        searchColumn("Workload", "name", find, (name) => `"[${name}]"`),
+        searchColumn("Workload", "name", find, toWorkload),
         countColumn("Pods", "pods"),
         ...amounts,
         { ...plainColumn("Top function", "functions"), show: topOfWorkload },
       ],
     },
+    causes,
+    ...use,
   ];
 }
 
@@ -268,6 +277,7 @@ function showDump({ groups, omittedGroups }) {
 export function showMerged(summary, update, find) {
   document.body.dataset.kind = summary.kind;
   if (summary.dump?.groups.length) showDump(summary.dump);
+  /** @type {{id: string, title: string, columns: Column[], rows?: Row[]}[]} */
   const layouts = [
     ...rankLayouts(summary, find),
     ...fleetLayouts(summary, find),
@@ -279,9 +289,9 @@ export function showMerged(summary, update, find) {
   // A cause's evidence comes before the tables.
   if (summary.kind === "ranks" && summary.causes?.length) part("explorer").after(part("listings"));
   return layouts
-    .filter(({ id }) => summary[id]?.length)
+    .filter(({ id, rows }) => (rows ?? summary[id])?.length)
     .map((layout) => {
-      const listing = new Listing(layout, summary[layout.id], update);
+      const listing = new Listing(layout, layout.rows ?? summary[layout.id], update);
       if (layout === MEMBERS_LAYOUT) part("about").parentElement?.before(listing.section);
       else part("listings").append(listing.section);
       return listing;
