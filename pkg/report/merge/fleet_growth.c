@@ -94,13 +94,13 @@ static double amount_per_pod(const json_t *run)
 static double cores_per_pod(const struct fleet_growth *growth, const json_t *run)
 {
     bool is_sampled = growth->weight == WEIGHT_CPU_TIME && !growth->of_gpus;
-    return figure(is_sampled ? json_at(run, "busyPerPod") : json_at(run, "use", "cpu", "perPod"));
+    return figure(is_sampled ? json_at(run, "busyPerPod") : json_at(run, "use", USE_CPU, "perPod"));
 }
 
 static double memory_per_pod(const struct fleet_growth *growth, const json_t *run)
 {
     (void)growth;
-    return figure(json_at(run, "use", "memory", "perPod"));
+    return figure(json_at(run, "use", USE_MEMORY, "perPod"));
 }
 
 static struct series series_of(const struct fleet_growth *growth, const json_t *runs,

@@ -42,9 +42,9 @@ static json_t *run_of(const json_t *workload, int64_t start_ms)
     json_t *run =
         json_pack("{ss* so so so s{s{so*} s{so*}}}", "start",
                   start_ms > 0 ? clock_format(start_ms, 3).text : NULL, "functions", functions,
-                  "images", images, "regressed", regressed, "use", "cpu", "perPod",
-                  number_at(json_at(workload, "use", "cpu", "perPod")), "memory", "perPod",
-                  number_at(json_at(workload, "use", "memory", "perPod")));
+                  "images", images, "regressed", regressed, "use", USE_CPU, "perPod",
+                  number_at(json_at(workload, "use", USE_CPU, "perPod")), USE_MEMORY, "perPod",
+                  number_at(json_at(workload, "use", USE_MEMORY, "perPod")));
     const char *const figures[] = { "samples", "busyPerPod", "bytesPerPod",
                                     "unlistedBelowPercent" };
     for (size_t i = 0; i < ARRAY_LENGTH(figures); i++)

@@ -202,7 +202,7 @@ void fleet_pods_describe(const struct fleet_pods *pods, json_t *workload)
     }
     json_object_update_new(workload, json_pack("{so s{so* so*} so}", "images",
                                                foremost(pods->images, pods_of, FLEET_MAX_IMAGES),
-                                               "use", "cpu", cpu, "memory", memory, "causes",
+                                               "use", USE_CPU, cpu, USE_MEMORY, memory, "causes",
                                                foremost(pods->causes, cost_of, MAX_CAUSES)));
 }
 

@@ -5,6 +5,9 @@
 #include "report/merge/job.h"
 
 #define FLEET_MAX_IMAGES 4
+/* The keys of a workload's "use". */
+#define USE_CPU "cpu"       /* a resource, not a profiler */
+#define USE_MEMORY "memory" /* a resource, not a profiler */
 
 struct resource_use {
     size_t pods, requesting_pods, limited_pods;

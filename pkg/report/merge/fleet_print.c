@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "profile/label.h"
+#include "report/merge/fleet_pods.h"
 
 enum {
     MAX_REGRESSIONS = 10,
@@ -51,8 +52,8 @@ json_t *fleet_tables(const json_t *summary)
     size_t index;
     json_t *item;
     json_array_foreach(json_at(summary, "workloads"), index, item) {
-        json_array_append_new(cpu, use_row(item, "cpu", "Cores"));
-        json_array_append_new(memory, use_row(item, "memory", "Bytes"));
+        json_array_append_new(cpu, use_row(item, USE_CPU, "Cores"));
+        json_array_append_new(memory, use_row(item, USE_MEMORY, "Bytes"));
         for (size_t i = 0; i < json_array_size(json_at(item, "causes")); i++) {
             json_t *cause = json_copy(json_array_get(json_at(item, "causes"), i));
             json_object_set(cause, "workload", json_at(item, "name"));

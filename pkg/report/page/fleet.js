@@ -47,7 +47,8 @@ function useLayouts({ workloads }, name) {
       useShareColumn("Of limit", "limitPercent", NEAR_LIMIT_PERCENT),
     ],
   });
-  const [cpu, memory] = [layout("cpu", formatCores), layout("memory", formatSize)];
+  const cpu = layout("cpu", formatCores); // a resource, not a profiler
+  const memory = layout("memory", formatSize); // a resource, not a profiler
   cpu.columns.push(useShareColumn("Throttled", "throttledPercent", MUCH_THROTTLED_PERCENT));
   const scope = (/** @type {Row} */ row) => (row.scope === "processes" ? "Processes" : "Container");
   memory.columns.push(shownColumn("Measured", "scope", scope));
