@@ -8,6 +8,7 @@ struct batch {
     struct profile *profile;
     struct profile *previous; /* that of the generation before, or NULL */
     uint32_t generation;      /* changes with the profile, and so tells when a cached id is stale */
+    uint32_t *carried;        /* by a frame of `previous`: its id in `profile` plus 1, or 0 */
     uint64_t lost_samples;
     uint64_t torn_reads;
     json_t *findings;
@@ -20,6 +21,10 @@ void batch_free(struct batch *batch);
 uint32_t batch_carry_stack(struct batch *batch, uint32_t stack);
 /* The thread's id in the profile. */
 uint32_t batch_thread(struct batch *batch, const struct process *process, const struct task *task);
+/* The same for one that is `previous` in the previous profile, without asking its runtime for its
+ * name. */
+uint32_t batch_carry_thread(struct batch *batch, const struct process *process,
+                            const struct task *task, uint32_t previous);
 /* `sample.thread` is filled in. */
 void batch_add_sample(struct batch *batch, const struct process *process, const struct task *task,
                       struct sample sample);

@@ -153,14 +153,20 @@ static void hold_back_kills(struct container_account *account, struct cgroup_fig
     }
 }
 
-void container_account_settle(struct container_account *account, struct batch *batch,
-                              const struct process_table *table, pid_t pid, bool has_lost_process)
+void container_account_follow(struct container_account *account, const struct process_table *table,
+                              pid_t pid)
 {
     if (pid)
         follow(account, pid);
+    if (account->meter)
+        look_for_strangers(account, table);
+}
+
+void container_account_settle(struct container_account *account, struct batch *batch,
+                              bool has_lost_process)
+{
     if (!account->meter)
         return;
-    look_for_strangers(account, table);
     struct cgroup_figures now = cgroup_meter_read(account->meter);
     hold_back_kills(account, &now, has_lost_process);
     struct cgroup_figures before = TAKE_VALUE(account->settled, now);

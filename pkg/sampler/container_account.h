@@ -19,8 +19,10 @@ struct container_account {
 };
 
 void container_account_free(struct container_account *account);
-/* Adds the readings since the last call, for the cgroups of `pid`, or with 0 for the same as
- * before. `has_lost_process` says that one of the job's has ended since then. With no batch it only
- * starts the count. */
+/* Finds the cgroups of `pid`, or with 0 keeps the same, and leaves out those that others share. */
+void container_account_follow(struct container_account *account, const struct process_table *table,
+                              pid_t pid);
+/* Adds the readings since the last call. `has_lost_process` says that one of the job's has ended
+ * since then. With no batch it only starts the count. */
 void container_account_settle(struct container_account *account, struct batch *batch,
-                              const struct process_table *table, pid_t pid, bool has_lost_process);
+                              bool has_lost_process);

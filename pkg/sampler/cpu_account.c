@@ -36,10 +36,10 @@ static bool read_times(pid_t pid, struct cpu_times *times)
     /* The process's clock is exact, where /proc rounds to 10 ms. */
     clockid_t clock;
     struct timespec own;
-    AUTO_BUFFER struct buffer text = { 0 };
+    char text[PROC_STAT_SIZE];
     struct proc_stat stat;
     if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &own) < 0 ||
-        !proc_read(pid, "stat", &text) || !proc_parse_stat(buffer_text(&text), &stat))
+        !proc_read_short(pid, "stat", text, sizeof text) || !proc_parse_stat(text, &stat))
         return false;
     *times = (struct cpu_times){ .start_ticks = stat.start_ticks,
                                  .own_ns = (uint64_t)(own.tv_sec * SECOND_NS + own.tv_nsec),
@@ -117,7 +117,7 @@ static void add_reading(struct batch *batch, enum metric metric, uint64_t value)
     profile_add_reading(batch->profile, (struct reading){ WHOLE_CONTAINER, metric, value });
 }
 
-void cpu_account_settle(struct cpu_account *account, struct batch *batch)
+void cpu_account_settle(struct cpu_account *account, struct batch *batch, unsigned stride)
 {
     if (!account->entries)
         return;
@@ -142,7 +142,8 @@ void cpu_account_settle(struct cpu_account *account, struct batch *batch)
     /* Children that we never saw had ended before the window opened. */
     uint64_t unseen_ns = has_reaped ? growth(used.children_ns, account->expected_ns) : 0;
     account->expected_ns -= MIN(account->expected_ns, used.children_ns);
-    uint64_t stolen_ns = read_stolen_ns();
+    /* The kernel sums up each interrupt on each CPU for that file. */
+    uint64_t stolen_ns = account->rounds++ % stride ? account->stolen_ns : read_stolen_ns();
 
     add_reading(batch, METRIC_TARGET_CPU_NS,
                 used.own_ns + TAKE_VALUE(account->unchecked_ns, 0) + unseen_ns);

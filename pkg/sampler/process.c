@@ -58,8 +58,7 @@ struct process *process_fork(struct process *parent, pid_t pid)
 
 static void free_task(struct task *task)
 {
-    cleanup_close(&task->watch.schedule_fd);
-    cleanup_close(&task->watch.stat_fd);
+    thread_files_close(&task->watch.files);
     free(task->watch.last_registers);
     free(task->event_ids);
     free(task);
@@ -265,7 +264,7 @@ struct task *process_task(struct process *process, pid_t tid, const char *name)
     if (!task) {
         task = xcalloc(1, sizeof *task);
         task->key = tid;
-        task->watch.schedule_fd = task->watch.stat_fd = -1;
+        task->watch.files = thread_files_of(process->key, tid);
         task->watch.found_ns = clock_monotonic_ns();
         TABLE_ADD(process->tasks, task);
         if (!name)

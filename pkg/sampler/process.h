@@ -7,6 +7,7 @@
 #include "sampler/module.h"
 #include "sampler/rank.h"
 #include "sampler/table.h"
+#include "sampler/thread_files.h"
 
 #include <pthread.h>
 #include <regex.h>
@@ -26,8 +27,7 @@ struct schedule_counters {
 
 /* What the looks at a thread remember of it. */
 struct task_watch {
-    int schedule_fd;
-    int stat_fd;
+    struct thread_files files;
     int64_t found_ns;                 /* monotonic */
     uint64_t sampled_ns;              /* what perf has seen it run since `latest` was read */
     struct schedule_counters latest;  /* they stand still while it sleeps */

@@ -141,16 +141,10 @@ bool proc_parse_stat(const char *text, struct proc_stat *out)
     return true;
 }
 
-bool proc_restat(int fd, struct proc_stat *out)
-{
-    char text[1280];
-    return proc_reread(fd, text, sizeof text) && proc_parse_stat(text, out);
-}
-
 bool proc_stat_thread(pid_t pid, pid_t tid, struct proc_stat *out)
 {
-    AUTO_CLOSE int fd = proc_open_thread_file(pid, tid, "stat");
-    return proc_restat(fd, out);
+    char text[PROC_STAT_SIZE];
+    return proc_read_thread_file(pid, tid, "stat", text, sizeof text) && proc_parse_stat(text, out);
 }
 
 bool proc_stat_living(pid_t pid, struct proc_stat *out)

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define PROC_NAME_SIZE 16
+#define PROC_STAT_SIZE 1280
 
 struct proc_stat {
     char name[PROC_NAME_SIZE];
@@ -66,8 +67,6 @@ bool proc_parse_stat(const char *text, struct proc_stat *out);
 /* Fails for a process that has ended, reaped or not. */
 bool proc_stat_living(pid_t pid, struct proc_stat *out);
 bool proc_stat_thread(pid_t pid, pid_t tid, struct proc_stat *out);
-/* The same from that file, kept open. */
-bool proc_restat(int fd, struct proc_stat *out);
 /* Zeros if that thread has ended. */
 struct proc_memory proc_memory(pid_t pid, pid_t tid);
 uint64_t proc_private_bytes(pid_t pid);

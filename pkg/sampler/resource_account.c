@@ -41,6 +41,8 @@ struct resource_account {
     int64_t opened_ms; /* wall clock */
     uint32_t round;
     size_t next_turn;
+    unsigned stride;
+    int allowed_cpus;
 };
 
 /* One pass over the processes. */
@@ -51,6 +53,7 @@ struct round {
     uint64_t busiest_ns;
     cpu_set_t allowed[CPU_SETS];
     size_t affinity_reads;
+    bool is_full; /* it also reads what seldom changes */
 };
 
 static bool is_measured(const struct process *process)
@@ -103,7 +106,7 @@ static uint64_t number_after(const char *text, const char *key)
 static void read_files(const struct process *process, struct process_use *use, uint64_t *values)
 {
     uint64_t now[ARRAY_LENGTH(use->totals)] = { 0 };
-    char text[1280];
+    char text[PROC_STAT_SIZE];
     struct proc_stat stat;
     struct proc_memory memory = proc_memory(process->key, process->window);
     use->totals[METRIC_MEMORY_BYTES] = memory.resident_bytes;
@@ -150,7 +153,8 @@ static void add_readings(struct batch *batch, const struct process *process, con
 
 static bool is_due(const struct resource_account *account, const struct process_use *use)
 {
-    return use->has_run || !use->read_in || account->round - use->read_in >= IDLE_SEGMENTS;
+    return !use->read_in ||
+           account->round - use->read_in >= (use->has_run ? account->stride : IDLE_SEGMENTS);
 }
 
 static void settle_process(struct resource_account *account, struct round *round,
@@ -167,7 +171,7 @@ static void settle_process(struct resource_account *account, struct round *round
     }
     values[METRIC_MEMORY_BYTES] = use->totals[METRIC_MEMORY_BYTES];
     values[METRIC_ANONYMOUS_BYTES] = use->totals[METRIC_ANONYMOUS_BYTES];
-    if (use->recent_cpu_ns >= BUSY_NS)
+    if (round->is_full && use->recent_cpu_ns >= BUSY_NS)
         allow_threads(round, process);
     if (!round->busiest || use->totals[METRIC_CPU_NS] > round->busiest_ns) {
         round->busiest = process;
@@ -197,7 +201,9 @@ static bool forget_ended(struct resource_account *account)
 
 void resource_account_settle(struct resource_account *account, struct batch *batch)
 {
-    struct round round = { batch };
+    /* The first two are full, as a launcher may yet move the job. */
+    struct round round = { batch, .is_full = account->round == 0 ||
+                                             (account->round - 1) % account->stride == 0 };
     account->round++;
     TABLE_FOREACH(process, account->table->processes) {
         if (!is_measured(process))
@@ -214,21 +220,25 @@ void resource_account_settle(struct resource_account *account, struct batch *bat
         if (is_measured(process))
             settle_process(account, &round, process);
 
-    if (round.busiest && CPU_COUNT_S(sizeof round.allowed, round.allowed) == 0)
+    if (round.is_full && round.busiest && CPU_COUNT_S(sizeof round.allowed, round.allowed) == 0)
         allow_threads(&round, round.busiest);
-    int allowed = CPU_COUNT_S(sizeof round.allowed, round.allowed);
-    if (batch && allowed > 0)
+    if (round.is_full)
+        account->allowed_cpus = CPU_COUNT_S(sizeof round.allowed, round.allowed);
+    if (batch && account->allowed_cpus > 0)
         profile_add_reading(batch->profile, (struct reading){ WHOLE_CONTAINER, METRIC_ALLOWED_CPUS,
-                                                              (uint64_t)allowed });
-    container_account_settle(&account->container, batch, account->table,
-                             round.busiest ? round.busiest->window : 0, has_lost_process);
+                                                              (uint64_t)account->allowed_cpus });
+    if (round.is_full || !account->container.meter)
+        container_account_follow(&account->container, account->table,
+                                 round.busiest ? round.busiest->window : 0);
+    container_account_settle(&account->container, batch, has_lost_process);
 }
 
-struct resource_account *resource_account_new(const struct process_table *table, bool in_pod)
+struct resource_account *resource_account_new(const struct process_table *table, bool in_pod,
+                                              unsigned stride)
 {
     struct resource_account *account = xcalloc(1, sizeof *account);
     *account = (struct resource_account){ table, .container.in_pod = in_pod,
-                                          .opened_ms = clock_wall_ms() };
+                                          .opened_ms = clock_wall_ms(), .stride = stride };
     resource_account_settle(account, NULL);
     return account;
 }

@@ -40,6 +40,7 @@ struct recording {
     uint32_t number;
     int64_t segment_start_ns; /* wall clock; 0 until the window opens */
     int64_t cpu_reported_ns;
+    uint64_t used_bytes; /* our memory, at the last segment's end */
 };
 
 static int64_t earlier(int64_t a, int64_t b)
@@ -84,6 +85,7 @@ static int hand_over(struct recording *recording, const char *end_reason, struct
     struct timespec cpu;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     int64_t cpu_ns = cpu.tv_sec * SECOND_NS + cpu.tv_nsec;
+    recording->used_bytes = budget_used_bytes();
     struct segment_info info = {
         .number = recording->number,
         .weight = running_profiler(recording)->weight,
@@ -93,7 +95,7 @@ static int hand_over(struct recording *recording, const char *end_reason, struct
         .lost_samples = batch->lost_samples,
         .torn_reads = batch->torn_reads,
         .sampler_cpu_ns = cpu_ns - recording->cpu_reported_ns,
-        .sampler_memory_bytes = budget_used_bytes(),
+        .sampler_memory_bytes = recording->used_bytes,
         .findings = batch->findings,
     };
     snprintf(info.profiler, sizeof info.profiler, "%s", running_profiler(recording)->name);
@@ -167,7 +169,8 @@ static void open_window(struct recording *recording)
     recording->segment_start_ns = clock_wall_ns();
     recording->opened_ms = clock_monotonic_ms();
     tracker_follow(tracker);
-    recording->resources = resource_account_new(&tracker->table, tracker->in_pod);
+    recording->resources =
+        resource_account_new(&tracker->table, tracker->in_pod, tracker->pace.reading_stride);
     if (tracker->perf)
         tracker_start_looks(tracker);
     if (tracker->perf)
@@ -284,7 +287,7 @@ static bool stay_within_memory(struct recording *recording)
 {
     struct budget *budget = &recording->budget;
     struct module_table *modules = recording->tracker.table.modules;
-    bool is_pressed = budget_pressure(budget, budget_used_bytes()) != PRESSURE_NONE ||
+    bool is_pressed = budget_pressure(budget, recording->used_bytes) != PRESSURE_NONE ||
                       budget_lacks_room(budget, 0);
     if (is_pressed || module_table_needs_trim(modules)) {
         module_table_trim(modules, is_pressed);

@@ -10,13 +10,10 @@ enum {
     SHORTEST_ACCOUNT_MS = 250,
 };
 
-static bool read_counters(const struct process *process, const struct task *task,
-                          struct schedule_counters *counters)
+static bool read_counters(const struct task *task, struct schedule_counters *counters)
 {
     char text[64];
-    if (task->watch.schedule_fd >= 0
-            ? !proc_reread(task->watch.schedule_fd, text, sizeof text)
-            : !proc_read_thread_file(process->key, task->key, "schedstat", text, sizeof text))
+    if (!thread_files_read(&task->watch.files, THREAD_SCHEDSTAT, text, sizeof text))
         return false;
     char *cursor = text;
     counters->running_ns = strtoull(cursor, &cursor, 10);
@@ -26,11 +23,11 @@ static bool read_counters(const struct process *process, const struct task *task
     return counters->time_slices > 0;
 }
 
-void thread_account_read(const struct process *process, struct task *task, int64_t now_ns)
+void thread_account_read(struct task *task, int64_t now_ns)
 {
     struct task_watch *watch = &task->watch;
     struct schedule_counters now = { .read_ns = now_ns };
-    if (!read_counters(process, task, &now)) {
+    if (!read_counters(task, &now)) {
         watch->has_run = true;
         return;
     }
@@ -55,7 +52,8 @@ void thread_account_settle(struct batch *batch, const struct process *process, s
     if (now->read_ns <= before.read_ns || now->running_ns < before.running_ns ||
         now->run_queue_ns < before.run_queue_ns || now->time_slices < before.time_slices)
         return;
-    uint32_t thread = batch_thread(batch, process, task);
+    bool is_still = task->watch.waiting.generation == batch->generation && !task->watch.has_run;
+    uint32_t thread = is_still ? task->watch.thread : batch_thread(batch, process, task);
     const struct reading readings[] = {
         { thread, METRIC_ALIVE_NS, (uint64_t)(now->read_ns - before.read_ns) },
         { thread, METRIC_RUNNING_NS, now->running_ns - before.running_ns },
@@ -74,7 +72,7 @@ void thread_account_close(struct batch *batch, const struct process *process, st
     if (!watch->latest.read_ns ||
         (!watch->has_settled && now_ns - watch->found_ns < SHORTEST_ACCOUNT_MS * MILLISECOND_NS))
         return;
-    thread_account_read(process, task, now_ns);
+    thread_account_read(task, now_ns);
     watch->latest.read_ns = now_ns;
     watch->latest.running_ns += TAKE_VALUE(watch->sampled_ns, 0);
     thread_account_settle(batch, process, task);

@@ -6,7 +6,7 @@
 
 /* Reads it, and sets `has_run` if the thread has been on a CPU since the last call. That is far
  * cheaper than reading its state, let alone its stack. `now_ns` is monotonic. */
-void thread_account_read(const struct process *process, struct task *task, int64_t now_ns);
+void thread_account_read(struct task *task, int64_t now_ns);
 /* Adds to the batch what has been read since the last call. */
 void thread_account_settle(struct batch *batch, const struct process *process, struct task *task);
 /* The same for the last time, perhaps for a thread that is gone. */

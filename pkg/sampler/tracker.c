@@ -493,12 +493,12 @@ void tracker_settle(struct tracker *tracker)
         return;
     perf_close_ended(tracker->perf);
     spawning_review(&tracker->spawning, clock_monotonic_ns());
-    cpu_account_settle(&tracker->account, tracker->batch);
+    cpu_account_settle(&tracker->account, tracker->batch, tracker->pace.reading_stride);
 }
 
 void tracker_finish(struct tracker *tracker)
 {
-    cpu_account_settle(&tracker->account, tracker->batch);
+    cpu_account_settle(&tracker->account, tracker->batch, 1);
     TABLE_FOREACH(process, tracker->table.processes)
         TABLE_FOREACH(task, process->tasks)
             wall_close_account(&tracker->wall, process, task);

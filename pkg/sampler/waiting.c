@@ -111,11 +111,11 @@ bool waiting_shows_registers(pid_t pid)
     return proc_read_thread_file(pid, pid, "syscall", text, sizeof text);
 }
 
-struct waiting waiting_observe(pid_t pid, pid_t tid)
+struct waiting waiting_observe(const struct thread_files *files)
 {
     char syscall_text[256];
     char wait_channel[64];
-    proc_read_thread_file(pid, tid, "syscall", syscall_text, sizeof syscall_text);
-    proc_read_thread_file(pid, tid, "wchan", wait_channel, sizeof wait_channel);
+    thread_files_read(files, THREAD_SYSCALL, syscall_text, sizeof syscall_text);
+    thread_files_read(files, THREAD_WCHAN, wait_channel, sizeof wait_channel);
     return waiting_parse(syscall_text, wait_channel);
 }

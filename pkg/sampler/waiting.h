@@ -2,8 +2,7 @@
 #pragma once
 
 #include "sampler/arch.h"
-
-#include <sys/types.h>
+#include "sampler/thread_files.h"
 
 #define WAITING_MARKER "[waiting]"
 #define PAGE_FAULT_MARKER "[waiting in a page fault]"
@@ -17,7 +16,7 @@ struct waiting {
 
 /* False for a process of another user, whatever capabilities the agent has. */
 bool waiting_shows_registers(pid_t pid);
-struct waiting waiting_observe(pid_t pid, pid_t tid);
+struct waiting waiting_observe(const struct thread_files *files);
 /* From the texts of /proc/PID/syscall, which only the process's own user may read, and of wchan,
  * the kernel function that sleeps. Either may be empty. */
 struct waiting waiting_parse(const char *syscall_text, const char *wait_channel);

@@ -21,6 +21,8 @@ enum {
     /* After this long, even its account is read only at every few. */
     DORMANT_MS = 2000,
     DORMANT_STRIDE = 8,
+    /* Only another thread can rename it, so its name is read in one of so many segments. */
+    DORMANT_NAME_STRIDE = 64,
     /* The interpreter may not have been readable the first time. After that the stack is copied. */
     READS_OF_ONE_WAIT = 2,
     /* The kernel charges us about 5 KiB for each that is kept open. */
@@ -55,11 +57,33 @@ static const char *marker_of(const struct task_watch *watch, const struct waitin
     return waiting->awaits_page && watch->has_faulted ? PAGE_FAULT_MARKER : waiting->marker;
 }
 
+static void keep_open(struct wall *wall, struct task *task, enum thread_file file)
+{
+    if (wall->open_files >= MAX_OPEN_FILES)
+        return;
+    int count = thread_files_keep(&task->watch.files, file);
+    wall->open_files = count < 0 ? MAX_OPEN_FILES : wall->open_files + (uint32_t)count;
+}
+
+/* Native frames double the cost of a stack, so sparse looks add them only to a wait that lasts. */
+static bool spares_native_frames(const struct wall *wall, const struct task_watch *watch)
+{
+    return wall->is_beside_cpu && wall->pace->is_sparse && watch->stack_reads == 0 &&
+           profile_thread(wall->batch->profile, watch->thread)->runtime_name;
+}
+
 /* Returns false if the thread woke meanwhile, or was not quite asleep. */
 static bool read_waiting_stack(struct wall *wall, struct process *process, struct task *task)
 {
     struct task_watch *watch = &task->watch;
-    struct waiting waiting = waiting_observe(process->key, task->key);
+    /* These come last, as they are read the least. */
+    if (watch->has_settled && watch->stack_reads == 0 && wall->open_files < MAX_OPEN_FILES / 2) {
+        keep_open(wall, task, THREAD_SYSCALL);
+        keep_open(wall, task, THREAD_WCHAN);
+    }
+    struct waiting waiting = waiting_observe(&watch->files);
+    if (spares_native_frames(wall, watch))
+        waiting.registers.known = 0;
     if (!waiting.registers.known && watch->last_registers)
         waiting.registers = *watch->last_registers;
     const char *marker = marker_of(watch, &waiting);
@@ -68,7 +92,7 @@ static bool read_waiting_stack(struct wall *wall, struct process *process, struc
     if (process->interpreter)
         stack.flags |= runtimes[process->runtime]->wait_flags(process->interpreter, task->key);
     if (watch->latest.read_ns)
-        thread_account_read(process, task, wall->began_ns);
+        thread_account_read(task, wall->began_ns);
     watch->waiting =
         (struct kept_stack){ wall->batch->generation, stack.id, stack.flags | SAMPLE_WAITING };
     wall->has_new_wait |= watch->stack_reads++ == 0;
@@ -90,46 +114,35 @@ static void look_at_gil(const struct wall *wall, struct process *process)
     process->gil_holder = runtimes[process->runtime]->gil_holder(process->interpreter);
 }
 
-/* Opening a file costs more than reading it. But perf may yet need descriptors, and comes first. */
-static void keep_open(struct wall *wall, const struct process *process, const struct task *task,
-                      const char *name, int *fd)
-{
-    if (*fd >= 0 || wall->open_files >= MAX_OPEN_FILES)
-        return;
-    *fd = proc_open_thread_file(process->key, task->key, name);
-    wall->open_files++;
-    if (*fd >= sysconf(_SC_OPEN_MAX) / 4) {
-        close(TAKE_FD(*fd));
-        wall->open_files = MAX_OPEN_FILES;
-    }
-}
-
-static void read_account(struct wall *wall, const struct process *process, struct task *task)
+static void read_account(struct wall *wall, struct task *task)
 {
     struct task_watch *watch = &task->watch;
     /* Nothing was recorded of it while its process was not selected. */
     if (!watch->latest.read_ns)
         watch->found_ns = MAX(watch->found_ns, wall->counted_until_ns);
     else if (!wall->is_beside_cpu || watch->still_looks == 0)
-        keep_open(wall, process, task, "schedstat", &watch->schedule_fd);
-    thread_account_read(process, task, wall->began_ns);
+        keep_open(wall, task, THREAD_SCHEDSTAT);
+    thread_account_read(task, wall->began_ns);
 }
 
 /* A pool of hundreds of idle threads must not cost the busy ones their looks. */
 static bool is_dormant(const struct wall *wall, const struct task *task)
 {
+    /* Among sparse looks, seconds would pass before a loop was seen to go on. */
+    if (wall->pace->is_sparse && task->key == task->watch.files.pid)
+        return false;
     return wall->is_beside_cpu && task->watch.still_looks > WAKEFUL_LOOKS &&
            wall->began_ns - task->watch.still_since_ns >= DORMANT_MS * MILLISECOND_NS;
 }
 
 /* Returns whether it runs, or is ready to. */
-static bool read_state(const struct process *process, struct task *task)
+static bool read_state(struct task *task)
 {
     struct task_watch *watch = &task->watch;
     struct proc_stat stat;
-    bool is_alive = (watch->stat_fd >= 0 ? proc_restat(watch->stat_fd, &stat)
-                                         : proc_stat_thread(process->key, task->key, &stat)) &&
-                    !strchr("ZX", stat.state);
+    char text[PROC_STAT_SIZE];
+    bool is_alive = thread_files_read(&watch->files, THREAD_STAT, text, sizeof text) &&
+                    proc_parse_stat(text, &stat) && !strchr("ZX", stat.state);
     if (TAKE_VALUE(watch->has_run, false) || !watch->is_waiting)
         watch->waiting.generation = watch->stack_reads = watch->still_looks = 0;
     watch->is_waiting = is_alive && stat.state != 'R';
@@ -147,7 +160,7 @@ static void look_at_state(struct wall *wall, struct process *process, struct tas
     if (!wall->is_beside_cpu)
         look_at_gil(wall, process);
     if (!is_dormant(wall, task) || (wall->look_count + (uint32_t)task->key) % DORMANT_STRIDE == 0)
-        read_account(wall, process, task);
+        read_account(wall, task);
     if (watch->still_looks++ == 0)
         watch->still_since_ns = wall->began_ns;
     /* One that has been woken shows nothing in its account until it gets a CPU. */
@@ -155,8 +168,8 @@ static void look_at_state(struct wall *wall, struct process *process, struct tas
     if (watch->is_waiting && !watch->has_run && !may_be_ready)
         return;
     if (watch->has_run && watch->has_settled)
-        keep_open(wall, process, task, "stat", &watch->stat_fd);
-    if (read_state(process, task) && !wall->is_beside_cpu)
+        keep_open(wall, task, THREAD_STAT);
+    if (read_state(task) && !wall->is_beside_cpu)
         look_at_running(wall, process, task);
 }
 
@@ -164,9 +177,14 @@ static void look_at_state(struct wall *wall, struct process *process, struct tas
 static bool renew_waiting_stack(struct wall *wall, struct process *process, struct task *task)
 {
     struct kept_stack *kept = &task->watch.waiting;
-    task->watch.thread = batch_thread(wall->batch, process, task);
-    if (task->watch.stack_reads < READS_OF_ONE_WAIT ||
-        kept->generation + 1 != wall->batch->generation)
+    struct task_watch *watch = &task->watch;
+    bool is_known =
+        watch->stack_reads >= READS_OF_ONE_WAIT && kept->generation + 1 == wall->batch->generation;
+    bool keeps_name = is_known && is_dormant(wall, task) &&
+                      (kept->generation + (uint32_t)task->key) % DORMANT_NAME_STRIDE != 0;
+    watch->thread = keeps_name ? batch_carry_thread(wall->batch, process, task, watch->thread)
+                               : batch_thread(wall->batch, process, task);
+    if (!is_known)
         return read_waiting_stack(wall, process, task);
     kept->id = batch_carry_stack(wall->batch, kept->id);
     kept->generation++;
@@ -181,7 +199,7 @@ static void sample_if_waiting(struct wall *wall, struct process *process, struct
     bool is_whole = watch->waiting.generation == wall->batch->generation ||
                     renew_waiting_stack(wall, process, task);
     /* A wait for the GIL wakes every few milliseconds, and goes on. */
-    if (!is_whole && !read_state(process, task) && watch->is_waiting)
+    if (!is_whole && !read_state(task) && watch->is_waiting)
         is_whole = read_waiting_stack(wall, process, task);
     struct built_stack stack = { watch->waiting.id, watch->waiting.flags };
     if (wall->is_beside_cpu) {
@@ -290,21 +308,14 @@ uint32_t wall_settle(struct task *task)
     return TAKE_VALUE(task->watch.owed_periods, 0);
 }
 
-static void close_file(int *fd)
-{
-    if (*fd >= 0)
-        close(TAKE_FD(*fd));
-}
-
 static void settle_account(struct wall *wall, struct process *process, struct task *task)
 {
     struct task_watch *watch = &task->watch;
     if (is_dormant(wall, task) && watch->latest.read_ns) {
         watch->latest.read_ns = wall->began_ns;
-        close_file(&watch->schedule_fd);
-        close_file(&watch->stat_fd);
+        thread_files_close(&watch->files);
     } else {
-        read_account(wall, process, task);
+        read_account(wall, task);
     }
     thread_account_settle(wall->batch, process, task);
 }
@@ -312,7 +323,7 @@ static void settle_account(struct wall *wall, struct process *process, struct ta
 static void count_open_files(struct wall *wall, struct process *process, struct task *task)
 {
     (void)process;
-    wall->open_files += (task->watch.schedule_fd >= 0) + (task->watch.stat_fd >= 0);
+    wall->open_files += thread_files_count_open(&task->watch.files);
 }
 
 void wall_settle_accounts(struct wall *wall)
