@@ -4,6 +4,8 @@
 
 enum {
     FULL_PACE_HZ = 99,
+    SPARSE_HZ = 20,
+    SPARSE_STRIDE = 3,
     /* That still leaves two looks in each segment. */
     MAX_SLOWNESS = 9,
 };
@@ -19,5 +21,7 @@ struct pace pace_of(unsigned frequency_hz)
         .calm_rest_ms = MAX(INT64_C(50) * slowness, 120),
         .rest_factor = 100 * MIN(slowness, 5),
         .early_looks = 600 / slowness,
+        .is_sparse = frequency_hz <= SPARSE_HZ,
+        .reading_stride = frequency_hz <= SPARSE_HZ ? SPARSE_STRIDE : 1,
     };
 }

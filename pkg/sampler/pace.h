@@ -2,6 +2,7 @@
  * fewer samples alone would not give. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct pace {
@@ -16,6 +17,10 @@ struct pace {
     int64_t calm_rest_ms; /* once they find nothing new */
     unsigned rest_factor; /* they take at most one part in so many of a core */
     unsigned early_looks; /* these come faster, as a short window needs enough too */
+
+    bool is_sparse; /* as a watch's is */
+    /* What is dear to read or seldom changes is read in one of so many segments. */
+    unsigned reading_stride;
 };
 
 struct pace pace_of(unsigned frequency_hz);

@@ -14,7 +14,7 @@
 #define KILL_DELAY_NS (4 * SECOND_NS)
 
 /* The largest process that ended about then. */
-static const struct job_process *find_victim(const struct job *job, int64_t killed_ns)
+static const struct job_process *find_victim(const struct live_job *job, int64_t killed_ns)
 {
     const struct job_process *victim = NULL;
     for (const struct job_process *each = job->processes;
@@ -26,7 +26,7 @@ static const struct job_process *find_victim(const struct job *job, int64_t kill
 }
 
 /* A rank's workers have its rank too, and come and go. */
-static const struct job_process *find_first_failed_rank(const struct job *job)
+static const struct job_process *find_first_failed_rank(const struct live_job *job)
 {
     const struct job_process *first = NULL;
     size_t count = 0;
@@ -42,25 +42,25 @@ static const struct job_process *find_first_failed_rank(const struct job *job)
     return count > 1 ? first : NULL;
 }
 
-enum verdict crash_judge(struct crash_rule *rule, const struct job *job, struct alarm *alarm)
+enum ruling crash_judge(struct crash_rule *rule, const struct live_job *job, struct alarm *alarm)
 {
     if (job->readings[METRIC_OOM_KILLS] > 0 && job->end_ns - rule->killed_ns > CRASH_NS)
         *rule = (struct crash_rule){ job->end_ns };
     if (!rule->killed_ns || job->end_ns - rule->killed_ns < KILL_PATIENCE_NS ||
         TAKE_VALUE(rule->has_raised, true))
-        return VERDICT_NO_CHANGE;
+        return RULING_NO_CHANGE;
     const struct job_process *victim = find_victim(job, rule->killed_ns);
-    return verdict_raise(alarm, rule->killed_ns, victim,
+    return ruling_raise(alarm, rule->killed_ns, victim,
                          "%s was killed for lack of memory, and the rest of the job runs on.",
                          victim ? job_process_text(victim).text : "a process");
 }
 
-enum verdict crash_judge_exit(const struct crash_rule *rule, const struct job *job, int exit_code,
+enum ruling crash_judge_exit(const struct crash_rule *rule, const struct live_job *job, int exit_code,
                               struct alarm *alarm)
 {
     bool was_killed = rule->killed_ns && job->end_ns - rule->killed_ns <= CRASH_NS;
     if (was_killed && rule->has_raised)
-        return VERDICT_NO_CHANGE;
+        return RULING_NO_CHANGE;
     const struct job_process *first =
         was_killed ? find_victim(job, rule->killed_ns) : find_first_failed_rank(job);
     AUTO_BUFFER struct buffer text = { 0 };
@@ -73,5 +73,5 @@ enum verdict crash_judge_exit(const struct crash_rule *rule, const struct job *j
         buffer_printf(
             &text, was_killed ? ", after %s was killed for lack of memory" : ", and %s ended first",
             job_process_text(first).text);
-    return verdict_raise(alarm, first ? first->last_ns : job->end_ns, first, "%s.", text.data);
+    return ruling_raise(alarm, first ? first->last_ns : job->end_ns, first, "%s.", text.data);
 }

@@ -1,7 +1,7 @@
 /* crash: the target has ended badly, or one of its processes was killed for memory. */
 #pragma once
 
-#include "watch/verdict.h"
+#include "watch/ruling.h"
 
 /* A zeroed one knows nothing. */
 struct crash_rule {
@@ -10,6 +10,6 @@ struct crash_rule {
 };
 
 /* A job that lives on after a kill gets its alarm from here. */
-enum verdict crash_judge(struct crash_rule *rule, const struct job *job, struct alarm *alarm);
-enum verdict crash_judge_exit(const struct crash_rule *rule, const struct job *job, int exit_code,
+enum ruling crash_judge(struct crash_rule *rule, const struct live_job *job, struct alarm *alarm);
+enum ruling crash_judge_exit(const struct crash_rule *rule, const struct live_job *job, int exit_code,
                               struct alarm *alarm);

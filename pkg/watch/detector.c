@@ -11,7 +11,7 @@
 struct detector {
     unsigned kinds;
     struct profile *decoded;
-    struct job *job;
+    struct live_job *job;
     struct hang_rule hang;
     struct slowdown_rule slowdown;
     struct leak_rule leak;
@@ -24,7 +24,7 @@ struct detector *detector_new(const struct detector_config *config)
 {
     struct detector *detector = xcalloc(1, sizeof *detector);
     detector->kinds = config->kinds;
-    detector->job = job_new();
+    detector->job = live_job_new();
     detector->leak.machine_bytes = (double)config->machine_memory_bytes;
     return detector;
 }
@@ -34,7 +34,7 @@ void detector_free(struct detector *detector)
     if (!detector)
         return;
     profile_free(detector->decoded);
-    job_free(detector->job);
+    live_job_free(detector->job);
     slowdown_rule_free(&detector->slowdown);
     leak_rule_free(&detector->leak);
     free(detector);
@@ -59,29 +59,29 @@ static void append(struct detector *detector, const struct alarm *alarm)
     alarms[detector->alarm_count++] = *alarm;
 }
 
-static bool apply(struct detector *detector, enum alarm_kind kind, enum verdict verdict,
+static bool apply(struct detector *detector, enum alarm_kind kind, enum ruling ruling,
                   struct alarm *raised)
 {
     int64_t now_ms = detector->job->end_ns / MILLISECOND_NS;
-    if (verdict == VERDICT_RAISE) {
+    if (ruling == RULING_RAISE) {
         raised->kind = kind;
         raised->at_ms = now_ms;
         append(detector, raised);
     }
-    for (size_t i = 0; verdict == VERDICT_RECOVER && i < detector->alarm_count; i++)
+    for (size_t i = 0; ruling == RULING_RECOVER && i < detector->alarm_count; i++)
         if (detector->alarms[i].kind == kind && lasts(&detector->alarms[i]))
             detector->alarms[i].recovered_ms = now_ms;
-    return verdict != VERDICT_NO_CHANGE;
+    return ruling != RULING_NO_CHANGE;
 }
 
-static enum verdict judge(struct detector *detector, enum alarm_kind kind, struct alarm *alarm)
+static enum ruling judge(struct detector *detector, enum alarm_kind kind, struct alarm *alarm)
 {
     switch (kind) {
     case ALARM_HANG:
         return hang_judge(&detector->hang, detector->job, alarm);
     case ALARM_SLOWDOWN:
         /* A loop that spins looks like one whose work has all gone to one place. */
-        return detector->hang.hung_tid ? VERDICT_NO_CHANGE
+        return detector->hang.hung_tid ? RULING_NO_CHANGE
                                        : slowdown_judge(&detector->slowdown, detector->job, alarm);
     case ALARM_CRASH:
         return crash_judge(&detector->crash, detector->job, alarm);
@@ -93,7 +93,7 @@ static enum verdict judge(struct detector *detector, enum alarm_kind kind, struc
 bool detector_add(struct detector *detector, const struct profile *segment,
                   const struct segment_info *info)
 {
-    if (!detector->kinds || !job_add(detector->job, segment, info))
+    if (!detector->kinds || !live_job_add(detector->job, segment, info))
         return false;
     bool has_changed = false;
     for (enum alarm_kind kind = 0; kind < ALARM_KIND_COUNT; kind++) {

@@ -42,7 +42,7 @@ static bool waits_for_ranks(const struct job_thread *thread)
 
 /* A loop of which we know only that it worked: it may be a server's, or have gone on to other work.
  */
-static double patience_of_worker(const struct job *job, const struct job_thread *thread)
+static double patience_of_worker(const struct live_job *job, const struct job_thread *thread)
 {
     const struct dwell *dwell = &thread->dwell;
     const struct site *site = site_of(thread);
@@ -62,7 +62,7 @@ static double patience_of_worker(const struct job *job, const struct job_thread 
     return dwell->is_strange || (has_steps && !may_await_work) ? PATIENCE_S : NEVER;
 }
 
-static double patience_of(const struct job *job, const struct job_thread *thread)
+static double patience_of(const struct live_job *job, const struct job_thread *thread)
 {
     const struct dwell *dwell = &thread->dwell;
     const struct site *site = site_of(thread);
@@ -94,7 +94,7 @@ static bool is_stuck_helper(const struct job_thread *thread)
            site_of(thread)->path && dwell_overdue_s(&thread->dwell, HELPER_PATIENCE_S) > 0;
 }
 
-static double helping_cores(const struct job *job, const struct job_thread *loop)
+static double helping_cores(const struct live_job *job, const struct job_thread *loop)
 {
     double cpu_s = -loop->now.running_s;
     for (const struct job_process *each = job->processes;
@@ -110,7 +110,7 @@ static double helping_cores(const struct job *job, const struct job_thread *loop
     return fmax(cpu_s, 0) / job->seconds;
 }
 
-static struct help *help_of(struct hang_rule *rule, const struct job *job, uint32_t tid)
+static struct help *help_of(struct hang_rule *rule, const struct live_job *job, uint32_t tid)
 {
     struct help *spare = rule->helps;
     for (struct help *help = rule->helps; help < rule->helps + JOB_MAX_LOOPS; help++)
@@ -149,7 +149,7 @@ static bool moves_data(const struct job_thread *thread)
 }
 
 /* Returns for how long it has been stuck, or 0. */
-static double follow_loop(struct hang_rule *rule, const struct job *job, struct job_thread *loop)
+static double follow_loop(struct hang_rule *rule, const struct live_job *job, struct job_thread *loop)
 {
     struct help *help = help_of(rule, job, loop->tid);
     double cores = helping_cores(job, loop);
@@ -164,7 +164,7 @@ static double follow_loop(struct hang_rule *rule, const struct job *job, struct 
 }
 
 /* The thread in the user's code that the loop most likely waits for, or NULL. */
-static const struct job_thread *find_awaited(const struct job *job, const struct job_thread *loop)
+static const struct job_thread *find_awaited(const struct live_job *job, const struct job_thread *loop)
 {
     const struct job_thread *best = NULL;
     enum state state = site_of(loop)->state;
@@ -184,7 +184,7 @@ static const struct job_thread *find_awaited(const struct job *job, const struct
     return best;
 }
 
-static void append_stay(struct buffer *text, const struct job *job, const struct job_thread *thread)
+static void append_stay(struct buffer *text, const struct live_job *job, const struct job_thread *thread)
 {
     /* Only the latest segment's ids are sure to hold. */
     struct place_text place = thread->now.count ? sighting_text(&job->reader, &thread->dwell.last)
@@ -193,7 +193,7 @@ static void append_stay(struct buffer *text, const struct job *job, const struct
                   place.text);
 }
 
-static enum verdict raise_hang(const struct job *job, const struct job_thread *loop, double stuck_s,
+static enum ruling raise_hang(const struct live_job *job, const struct job_thread *loop, double stuck_s,
                                size_t waiting_count, struct alarm *alarm)
 {
     AUTO_BUFFER struct buffer text = { 0 };
@@ -207,15 +207,15 @@ static enum verdict raise_hang(const struct job *job, const struct job_thread *l
     if (waiting_count > 0)
         buffer_printf(&text, ". %zu other rank%s in a collective", waiting_count,
                       waiting_count > 1 ? "s wait" : " waits");
-    verdict_raise(alarm, job->end_ns - (int64_t)(stuck_s * SECOND_NS), loop->process,
+    ruling_raise(alarm, job->end_ns - (int64_t)(stuck_s * SECOND_NS), loop->process,
                   "The job has not moved for %.0f s: %s%s.", stuck_s,
                   job_process_text(loop->process).text, text.data);
     alarm->waits_for_ranks =
         waits_for_ranks(loop) || (job_thread_is_stopped(loop) && waiting_count == 0);
-    return VERDICT_RAISE;
+    return RULING_RAISE;
 }
 
-static enum verdict judge_recovery(struct hang_rule *rule, const struct job *job)
+static enum ruling judge_recovery(struct hang_rule *rule, const struct live_job *job)
 {
     const struct job_thread *hung = job_find_thread(job, rule->hung_tid);
     bool moves = false;
@@ -228,13 +228,13 @@ static enum verdict judge_recovery(struct hang_rule *rule, const struct job *job
     }
     rule->recovering_s += moves ? job->seconds : 0;
     if (rule->recovering_s < RECOVERY_S)
-        return VERDICT_NO_CHANGE;
+        return RULING_NO_CHANGE;
     rule->hung_tid = 0;
     for (size_t i = 0; i < job->thread_count; i++) {
         if (TAKE_VALUE(job->threads[i]->dwell.has_alarm, false))
             dwell_restart(&job->threads[i]->dwell, job->end_ns);
     }
-    return VERDICT_RECOVER;
+    return RULING_RECOVER;
 }
 
 /* Among ranks, the one to name is not in a collective, or else in one that is new to it. */
@@ -243,7 +243,7 @@ static int suspicion(const struct job_thread *loop)
     return waits_for_ranks(loop) ? loop->dwell.is_strange : 2;
 }
 
-enum verdict hang_judge(struct hang_rule *rule, struct job *job, struct alarm *alarm)
+enum ruling hang_judge(struct hang_rule *rule, struct live_job *job, struct alarm *alarm)
 {
     struct job_thread *suspect = NULL;
     double suspect_s = 0;
@@ -264,11 +264,11 @@ enum verdict hang_judge(struct hang_rule *rule, struct job *job, struct alarm *a
     if (rule->hung_tid)
         return judge_recovery(rule, job);
     if (!suspect || suspect->now.count == 0 || (stopped == job->loop_count && stopped > 1))
-        return VERDICT_NO_CHANGE;
+        return RULING_NO_CHANGE;
     /* Ranks may wait for one that evaluates, and any other thread for its peers. */
     if (waits_for_ranks(suspect) ? free_ranks > 0
                                  : busy > 0 && suspect->grade < GRADE_TRAINS && waiting == 0)
-        return VERDICT_NO_CHANGE;
+        return RULING_NO_CHANGE;
     rule->hung_tid = suspect->tid;
     rule->was_quiet = suspect->dwell.quiet_s >= suspect_s;
     rule->recovering_s = 0;

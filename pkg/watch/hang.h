@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "watch/verdict.h"
+#include "watch/ruling.h"
 
 /* The CPU that the rest of a loop's processes use, in cores. */
 struct help {
@@ -18,4 +18,4 @@ struct hang_rule {
     double recovering_s;
 };
 
-enum verdict hang_judge(struct hang_rule *rule, struct job *job, struct alarm *alarm);
+enum ruling hang_judge(struct hang_rule *rule, struct live_job *job, struct alarm *alarm);

@@ -92,7 +92,7 @@ static bool grows_steadily(const struct floors *floors, int level)
            rate_of(floors, level - 1, 1) >= LEAST_PART_SHARE * mean / part_seconds(level);
 }
 
-static double held_bytes(const struct job *job)
+static double held_bytes(const struct live_job *job)
 {
     double sum = 0;
     for (size_t i = 0; i < job->process_count; i++)
@@ -106,7 +106,7 @@ static void restart(struct leak_rule *rule)
     rule->total.count = 0;
 }
 
-static void follow_memory(struct leak_rule *rule, const struct job *job, double held)
+static void follow_memory(struct leak_rule *rule, const struct live_job *job, double held)
 {
     if (held < (1 - LEAST_FALL_SHARE) * rule->peak_bytes)
         rule->earlier_peak_bytes = rule->peak_bytes;
@@ -129,7 +129,7 @@ static void follow_memory(struct leak_rule *rule, const struct job *job, double 
     }
 }
 
-static const struct job_process *find_fastest(const struct leak_rule *rule, const struct job *job,
+static const struct job_process *find_fastest(const struct leak_rule *rule, const struct live_job *job,
                                               int level, double least_rate)
 {
     const struct job_process *fastest = NULL;
@@ -145,7 +145,7 @@ static const struct job_process *find_fastest(const struct leak_rule *rule, cons
     return fastest;
 }
 
-static enum verdict raise_leak(const struct leak_rule *rule, const struct job *job, double limit,
+static enum ruling raise_leak(const struct leak_rule *rule, const struct live_job *job, double limit,
                                double left_s, struct alarm *alarm)
 {
     int level = rule->alarm_level;
@@ -156,7 +156,7 @@ static enum verdict raise_leak(const struct leak_rule *rule, const struct job *j
         snprintf(who, sizeof who, "process %u (%s)%s%s", process->pid, process->name,
                  *process->rank ? " of rank " : "", process->rank);
     bool is_slow = rate < MIB, is_far = left_s >= 120;
-    return verdict_raise(
+    return ruling_raise(
         alarm, job->end_ns - (int64_t)(seconds * SECOND_NS), process,
         "The job's memory grows by %s a %s, mostly in %s. At that pace it reaches %s of %s in "
         "about "
@@ -167,7 +167,7 @@ static enum verdict raise_leak(const struct leak_rule *rule, const struct job *j
 }
 
 /* Start-up ends when a loop is under way, and again when one turns out to train. */
-static bool is_past_start_up(struct leak_rule *rule, const struct job *job)
+static bool is_past_start_up(struct leak_rule *rule, const struct live_job *job)
 {
     enum grade grade = GRADE_NONE;
     for (size_t i = 0; i < job->loop_count; i++)
@@ -181,19 +181,19 @@ static bool is_past_start_up(struct leak_rule *rule, const struct job *job)
     return rule->grade != GRADE_NONE;
 }
 
-enum verdict leak_judge(struct leak_rule *rule, const struct job *job, struct alarm *alarm)
+enum ruling leak_judge(struct leak_rule *rule, const struct live_job *job, struct alarm *alarm)
 {
     double held = held_bytes(job), limit = job->readings[METRIC_MEMORY_LIMIT_BYTES];
     if (!is_past_start_up(rule, job) || held == 0)
-        return VERDICT_NO_CHANGE;
+        return RULING_NO_CHANGE;
     follow_memory(rule, job, held);
     if (rule->alarm_rate > 0) {
         if (!(rate_of(&rule->total, rule->alarm_level, PARTS - 1) <
               RECOVERED_PACE * rule->alarm_rate))
-            return VERDICT_NO_CHANGE;
+            return RULING_NO_CHANGE;
         rule->alarm_rate = 0;
         restart(rule);
-        return VERDICT_RECOVER;
+        return RULING_RECOVER;
     }
     limit = limit > 0 ? limit : rule->machine_bytes;
     for (int level = 0; limit > 0 && held >= rule->earlier_peak_bytes && level < FLOORS_LEVELS;
@@ -208,5 +208,5 @@ enum verdict leak_judge(struct leak_rule *rule, const struct job *job, struct al
             return raise_leak(rule, job, limit, left_s, alarm);
         }
     }
-    return VERDICT_NO_CHANGE;
+    return RULING_NO_CHANGE;
 }

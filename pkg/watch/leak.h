@@ -1,7 +1,7 @@
 /* memory: the job's anonymous memory keeps growing, at a pace that will reach its limit. */
 #pragma once
 
-#include "watch/verdict.h"
+#include "watch/ruling.h"
 
 #define FLOORS_LEVELS 13
 #define FLOORS_BUCKETS 15
@@ -26,4 +26,4 @@ struct leak_rule {
 };
 
 void leak_rule_free(struct leak_rule *rule);
-enum verdict leak_judge(struct leak_rule *rule, const struct job *job, struct alarm *alarm);
+enum ruling leak_judge(struct leak_rule *rule, const struct live_job *job, struct alarm *alarm);

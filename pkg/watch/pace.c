@@ -93,7 +93,7 @@ void pace_add(struct pace *pace, const struct job_thread *loop, double steps_per
 }
 
 /* The place's slot, or the free one that it would take. */
-static size_t slot_index(const struct tally *tally, uint32_t place)
+static size_t slot_index(const struct pace_tally *tally, uint32_t place)
 {
     size_t at = (place >> 3) % TALLY_SLOTS;
     while (tally->slots[at].place && tally->slots[at].place != place)
@@ -101,13 +101,13 @@ static size_t slot_index(const struct tally *tally, uint32_t place)
     return at;
 }
 
-static const struct tally_slot *slot_of(const struct tally *tally, uint32_t place)
+static const struct tally_slot *slot_of(const struct pace_tally *tally, uint32_t place)
 {
     return &tally->slots[slot_index(tally, place)];
 }
 
 /* NULL once the tally is nearly full. New places have more room, since they matter most. */
-static struct tally_slot *claim_slot(struct tally *tally, uint32_t place, uint8_t kind, size_t room)
+static struct tally_slot *claim_slot(struct pace_tally *tally, uint32_t place, uint8_t kind, size_t room)
 {
     struct tally_slot *slot = &tally->slots[slot_index(tally, place)];
     if (!slot->place && tally->used >= room)
@@ -118,9 +118,9 @@ static struct tally_slot *claim_slot(struct tally *tally, uint32_t place, uint8_
     return slot;
 }
 
-static void tally_seconds(struct tally *tally, const struct pace *pace, size_t from, size_t until)
+static void tally_seconds(struct pace_tally *tally, const struct pace *pace, size_t from, size_t until)
 {
-    *tally = (struct tally){ 0 };
+    *tally = (struct pace_tally){ 0 };
     for (size_t i = from; i < until; i++) {
         const struct pace_second *second = second_at(pace, i);
         tally->seconds += second->seconds;
@@ -142,31 +142,31 @@ static bool is_wait(enum place_kind kind)
     return kind >= PLACE_WAIT;
 }
 
-static double samples_like(const struct tally *tally, enum place_kind kind)
+static double samples_like(const struct pace_tally *tally, enum place_kind kind)
 {
     return is_wait(kind) ? tally->samples[PLACE_WAIT] + tally->samples[PLACE_WAIT_FOR_WORK]
                          : tally->samples[PLACE_WORK] + tally->samples[PLACE_OTHER_CPU];
 }
 
-static double waiting_share(const struct tally *tally)
+static double waiting_share(const struct pace_tally *tally)
 {
     return fmax(1 - (tally->running_s + tally->run_queue_s) / tally->seconds, 0);
 }
 
 /* The kernel's account says how long the loop ran and waited, and the samples say where. */
-static double time_share(const struct tally *tally, enum place_kind kind, double samples)
+static double time_share(const struct pace_tally *tally, enum place_kind kind, double samples)
 {
     double share = is_wait(kind) ? waiting_share(tally) : tally->running_s / tally->seconds;
     return samples > 0 ? share * samples / samples_like(tally, kind) : 0;
 }
 
-static double share_of_kind(const struct tally *tally, const struct tally_slot *slot)
+static double share_of_kind(const struct pace_tally *tally, const struct tally_slot *slot)
 {
     double all = is_wait(slot->kind) ? samples_like(tally, slot->kind) : tally->samples[slot->kind];
     return slot->samples > 0 ? slot->samples / all : 0;
 }
 
-static void mark_as_new(struct tally *before, const struct tally_slot *now)
+static void mark_as_new(struct pace_tally *before, const struct tally_slot *now)
 {
     struct tally_slot *slot = claim_slot(before, now->place, now->kind, TALLY_SLOTS - 1);
     if (slot)
@@ -175,7 +175,7 @@ static void mark_as_new(struct tally *before, const struct tally_slot *now)
 
 /* If one of two parts grows, the other may as well have got faster. It takes a part that was small,
  * or two witnesses that have both shrunk. */
-static void mark_new_places(struct tally *before, const struct tally *now)
+static void mark_new_places(struct pace_tally *before, const struct pace_tally *now)
 {
     const struct tally_slot *most = NULL;
     double most_growth = 0;
@@ -207,7 +207,7 @@ struct remains {
     double work, cpu, old_waits, waits; /* samples */
 };
 
-static struct remains remains_of(const struct pace *pace, const struct tally *marks, size_t from,
+static struct remains remains_of(const struct pace *pace, const struct pace_tally *marks, size_t from,
                                  size_t until)
 {
     struct remains sum = { 0 };
@@ -227,7 +227,7 @@ static struct remains remains_of(const struct pace *pace, const struct tally *ma
     return sum;
 }
 
-static struct remains remains_of_tally(const struct tally *tally)
+static struct remains remains_of_tally(const struct pace_tally *tally)
 {
     struct remains sum = { { tally->seconds, tally->running_s, tally->run_queue_s, tally->wakes },
                            tally->samples[PLACE_WORK],
@@ -297,7 +297,7 @@ static double measure_pace(const struct pace *pace, const struct baseline *basel
 }
 
 /* A program that has gone on to other work is not slower. */
-static bool does_same_work(const struct tally *before, const struct tally *now)
+static bool does_same_work(const struct pace_tally *before, const struct pace_tally *now)
 {
     double expected = 0, kept = 0, old_samples = 0;
     for (const struct tally_slot *slot = before->slots; slot < before->slots + TALLY_SLOTS; slot++)
@@ -335,9 +335,9 @@ static double usual_rhythm(const struct pace *pace, size_t until)
 }
 
 static double pace_by_shares(const struct pace *pace, struct baseline *baseline,
-                             const struct tally *now, size_t from)
+                             const struct pace_tally *now, size_t from)
 {
-    const struct tally *before = &baseline->tally;
+    const struct pace_tally *before = &baseline->tally;
     double idler = time_share(now, PLACE_WAIT, now->samples[PLACE_WAIT_FOR_WORK]) -
                    time_share(before, PLACE_WAIT, before->samples[PLACE_WAIT_FOR_WORK]);
     if (idler > MOST_NEW_SHARE)
@@ -361,7 +361,7 @@ static double pace_by_shares(const struct pace *pace, struct baseline *baseline,
     return measure_pace(pace, baseline, from);
 }
 
-static void find_growth(const struct tally *before, const struct tally *now,
+static void find_growth(const struct pace_tally *before, const struct pace_tally *now,
                         struct slowness *slowness)
 {
     slowness->run_queue_share =
@@ -380,7 +380,7 @@ static bool compare(const struct pace *pace, size_t length, struct baseline *bas
                     struct slowness *slowness)
 {
     size_t from = pace->count - length;
-    struct tally now;
+    struct pace_tally now;
     tally_seconds(&baseline->tally, pace, 0, from);
     tally_seconds(&now, pace, from, pace->count);
     mark_new_places(&baseline->tally, &now);
@@ -418,7 +418,7 @@ bool pace_is_slow(const struct pace *pace, struct baseline *baseline, struct slo
 void pace_explain(const struct pace *pace, double seconds, struct slowness *slowness)
 {
     size_t length = MIN((size_t)seconds, pace->count / 2 + window_seconds[0] / 2);
-    struct tally before, now;
+    struct pace_tally before, now;
     *slowness = (struct slowness){ 1 };
     if (pace->count <= length)
         return;

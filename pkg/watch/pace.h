@@ -4,7 +4,7 @@
  * measure of the steps in it. Whatever is new takes its time from all of that work alike. */
 #pragma once
 
-#include "watch/job.h"
+#include "watch/live_job.h"
 
 #define PACE_MAX_SECONDS 300
 #define PACE_MAX_PLACES 16
@@ -36,7 +36,7 @@ struct tally_slot {
 };
 
 /* The sum of some seconds. */
-struct tally {
+struct pace_tally {
     double seconds, running_s, run_queue_s, wakes;
     double samples[PLACE_WAIT_FOR_WORK + 1]; /* by kind */
     size_t used;
@@ -52,7 +52,7 @@ enum measure {
 
 /* What a loop was like before, and how to compare it. */
 struct baseline {
-    struct tally tally;
+    struct pace_tally tally;
     enum measure measure;
     double steps_per_s; /* 0 if it is not known */
 };

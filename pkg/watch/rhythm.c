@@ -1,7 +1,7 @@
 #include "watch/rhythm.h"
 
 #include "base/clock.h"
-#include "watch/job.h"
+#include "watch/live_job.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -19,7 +19,7 @@ struct point {
 };
 
 struct rhythm {
-    struct job *job;
+    struct live_job *job;
     int64_t start_ns;
     struct point points[MAX_POINTS];
     size_t count;
@@ -28,7 +28,7 @@ struct rhythm {
 struct rhythm *rhythm_new(void)
 {
     struct rhythm *rhythm = xcalloc(1, sizeof *rhythm);
-    rhythm->job = job_new();
+    rhythm->job = live_job_new();
     return rhythm;
 }
 
@@ -36,7 +36,7 @@ void rhythm_free(struct rhythm *rhythm)
 {
     if (!rhythm)
         return;
-    job_free(rhythm->job);
+    live_job_free(rhythm->job);
     free(rhythm);
 }
 
@@ -53,7 +53,7 @@ static void halve_points(struct rhythm *rhythm)
 
 static void add_point(struct rhythm *rhythm)
 {
-    const struct job *job = rhythm->job;
+    const struct live_job *job = rhythm->job;
     struct step_rate rate = { 0 };
     for (size_t i = 0; i < job->loop_count && rate.steps_per_s == 0; i++)
         rate = beat_latest_rate(job->loops[i]->beat, job->end_ns, LEAST_WINDOW_S);
@@ -70,7 +70,7 @@ static void add_point(struct rhythm *rhythm)
 void rhythm_add(struct rhythm *rhythm, const struct profile *segment,
                 const struct segment_info *info)
 {
-    if (!job_add(rhythm->job, segment, info))
+    if (!live_job_add(rhythm->job, segment, info))
         return;
     rhythm->start_ns = rhythm->start_ns ?: info->start_ns;
     if (rhythm->job->segment_count % SEGMENTS_PER_POINT == 0)

@@ -38,12 +38,12 @@ static struct paced_loop *paced_loop_of(struct slowdown_rule *rule, const struct
     return spare;
 }
 
-static bool has_turn(const struct job *job, size_t index)
+static bool has_turn(const struct live_job *job, size_t index)
 {
     return (job->segment_count + index) % SEGMENTS_PER_TURN == 0;
 }
 
-static void follow_loops(struct slowdown_rule *rule, const struct job *job)
+static void follow_loops(struct slowdown_rule *rule, const struct live_job *job)
 {
     for (struct paced_loop *paced = rule->loops; paced < rule->loops + JOB_MAX_LOOPS; paced++) {
         const struct job_thread *loop = paced->tid ? job_find_thread(job, paced->tid) : NULL;
@@ -69,7 +69,7 @@ struct culprit {
     const struct sighting *seen; /* at the place that has grown, if it was there just now */
 };
 
-static struct culprit examine(const struct job *job, const struct paced_loop *paced, double seconds)
+static struct culprit examine(const struct live_job *job, const struct paced_loop *paced, double seconds)
 {
     struct culprit culprit = { job_find_thread(job, paced->tid) };
     pace_explain(paced->pace, seconds, &culprit.growth);
@@ -92,7 +92,7 @@ static double own_share(const struct culprit *culprit)
     return culprit->seen && !culprit->seen->site.collective ? culprit->growth.place_share : 0;
 }
 
-static void append_cause(struct buffer *text, const struct job *job, const struct culprit *culprit)
+static void append_cause(struct buffer *text, const struct live_job *job, const struct culprit *culprit)
 {
     struct process_text who = job_process_text(culprit->loop->process);
     if (waits_for_cpu(culprit) && own_share(culprit) >= LEAST_NAMED_SHARE)
@@ -106,7 +106,7 @@ static void append_cause(struct buffer *text, const struct job *job, const struc
                       sighting_text(&job->reader, culprit->seen).text);
 }
 
-static enum verdict raise_slowdown(struct slowdown_rule *rule, const struct job *job,
+static enum ruling raise_slowdown(struct slowdown_rule *rule, const struct live_job *job,
                                    const struct paced_loop *slow, const struct slowness *slowness,
                                    struct alarm *alarm)
 {
@@ -122,7 +122,7 @@ static enum verdict raise_slowdown(struct slowdown_rule *rule, const struct job 
     }
     /* Only a place in the latest segment has a name. */
     if (own_share(&culprit) == 0 && !all_are_seen && rule->naming_tries++ < MOST_NAMING_TRIES)
-        return VERDICT_NO_CHANGE;
+        return RULING_NO_CHANGE;
     rule->naming_tries = 0;
     rule->slow_tid = slow->tid;
     AUTO_BUFFER struct buffer text = { 0 };
@@ -132,15 +132,15 @@ static enum verdict raise_slowdown(struct slowdown_rule *rule, const struct job 
     else
         buffer_printf(&text, "about %.0f%% of its earlier pace.", 100 * slowness->pace);
     append_cause(&text, job, &culprit);
-    verdict_raise(alarm, slowness->since_ns, culprit.loop->process,
+    ruling_raise(alarm, slowness->since_ns, culprit.loop->process,
                   "The job has slowed down: for %.0f s it has gone at %s", slowness->seconds,
                   text.data);
     alarm->waits_for_ranks =
         culprit.seen && culprit.seen->site.collective && !waits_for_cpu(&culprit);
-    return VERDICT_RAISE;
+    return RULING_RAISE;
 }
 
-static enum verdict judge_recovery(struct slowdown_rule *rule, const struct job *job)
+static enum ruling judge_recovery(struct slowdown_rule *rule, const struct live_job *job)
 {
     bool is_there = false, has_recovered = false, others_step = false;
     for (const struct paced_loop *paced = rule->loops; paced < rule->loops + JOB_MAX_LOOPS;
@@ -154,14 +154,14 @@ static enum verdict judge_recovery(struct slowdown_rule *rule, const struct job 
     for (size_t i = 0; i < job->loop_count; i++)
         others_step |= job->loops[i]->steps && job_thread_is_steady(job->loops[i]);
     if (is_there ? !has_recovered : !others_step)
-        return VERDICT_NO_CHANGE;
+        return RULING_NO_CHANGE;
     rule->slow_tid = 0;
     for (size_t i = 0; i < JOB_MAX_LOOPS; i++)
         forget(&rule->loops[i]);
-    return VERDICT_RECOVER;
+    return RULING_RECOVER;
 }
 
-enum verdict slowdown_judge(struct slowdown_rule *rule, const struct job *job, struct alarm *alarm)
+enum ruling slowdown_judge(struct slowdown_rule *rule, const struct live_job *job, struct alarm *alarm)
 {
     follow_loops(rule, job);
     if (rule->slow_tid)
@@ -174,5 +174,5 @@ enum verdict slowdown_judge(struct slowdown_rule *rule, const struct job *job, s
             pace_is_slow(paced->pace, &rule->baseline, &slowness))
             return raise_slowdown(rule, job, paced, &slowness, alarm);
     }
-    return VERDICT_NO_CHANGE;
+    return RULING_NO_CHANGE;
 }

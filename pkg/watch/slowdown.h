@@ -2,7 +2,7 @@
 #pragma once
 
 #include "watch/pace.h"
-#include "watch/verdict.h"
+#include "watch/ruling.h"
 
 struct paced_loop {
     uint32_t tid;
@@ -20,4 +20,4 @@ struct slowdown_rule {
 };
 
 void slowdown_rule_free(struct slowdown_rule *rule);
-enum verdict slowdown_judge(struct slowdown_rule *rule, const struct job *job, struct alarm *alarm);
+enum ruling slowdown_judge(struct slowdown_rule *rule, const struct live_job *job, struct alarm *alarm);

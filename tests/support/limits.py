@@ -1,6 +1,7 @@
 """Limits on CPU and memory as a container has them, on cgroup v1 or v2. Needs root."""
 
 import contextlib
+import itertools
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from support import wait
 
 MOUNT = Path("/sys/fs/cgroup")
 PERIOD_US = 100_000
+NUMBERS = itertools.count()
 
 
 def own_folder(controller):
@@ -40,7 +42,7 @@ def remove(folder):
 @contextlib.contextmanager
 def cgroup(cpus=None, memory_mib=None):
     """Yields a function that moves its caller into the group, to be Popen's `preexec_fn`."""
-    folders = []
+    folders, number = [], next(NUMBERS)
 
     def join():
         for folder in folders:
@@ -48,7 +50,7 @@ def cgroup(cpus=None, memory_mib=None):
 
     with contextlib.ExitStack() as stack:
         for parent, settings in settings_by_parent(cpus, memory_mib).items():
-            folder = parent / f"podprof-limits-{os.getpid()}"
+            folder = parent / f"podprof-limits-{os.getpid()}-{number}"
             folder.mkdir()
             stack.callback(remove, folder)
             folders.append(folder)

@@ -30,11 +30,11 @@ function showLastStack({ tid, name, rank, waiting, secondsBeforeEnd, frames }) {
   return element("details", "", title, element("ol", "", ...lines));
 }
 
-/** @param {Exit} exit */
-export function showLastStacks(exit) {
-  if (exit.lastStacks.length === 0) return;
-  const title = element("summary", "", element("b", "", "Last stacks"), ` · ${describeExit(exit)}`);
-  const group = element("details", "group", title, ...exit.lastStacks.map(showLastStack));
+/** @param {LastStack[]} stacks @param {string} occasion */
+export function showLastStacks(stacks, occasion) {
+  if (stacks.length === 0) return;
+  const title = element("summary", "", element("b", "", "Last stacks"), ` · ${occasion}`);
+  const group = element("details", "group", title, ...stacks.map(showLastStack));
   const section = element("section", "stacks", group);
   section.id = "last-stacks";
   part("listings").append(section);

@@ -13,7 +13,7 @@ import { loadLanes } from "./lanes.js";
 import { showMerged } from "./merged.js";
 import { showOverview } from "./overview.js";
 import { loadProfile } from "./profile.js";
-import { resourceRows } from "./resources.js";
+import { paceRows, resourceRows } from "./resources.js";
 import { everything, readState, writeState } from "./state.js";
 import { loadStates, stateRows } from "./states.js";
 import { FunctionTable } from "./table.js";
@@ -56,7 +56,11 @@ function makeExplorer(summary, profile, states, first, update, find) {
   const weight = new Weight(summary.weight);
   part("weight-noun").textContent = weight.noun;
   const controls = new Controls(profile, summary, update);
-  const rows = [...stateRows(states, summary.causes ?? []), ...resourceRows(summary.resources)];
+  const rows = [
+    ...stateRows(states, summary.causes ?? []),
+    ...paceRows(summary.pace, summary.window.start),
+    ...resourceRows(summary.resources),
+  ];
   const timeline = new Timeline(profile, summary.window, states, rows, update);
   const flame = new Flame(top, weight, update);
   const table = new FunctionTable(weight, update, find);

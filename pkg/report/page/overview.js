@@ -4,8 +4,8 @@ import { element, formatCount, formatPercent, formatTime, part, shorten } from "
 import { describeExit, showLastStacks } from "./exit.js";
 import { Weight } from "./weight.js";
 
-/** @import { Exit } from "./exit.js" */
-/** @import { Resources } from "./resources.js" */
+/** @import { Exit, LastStack } from "./exit.js" */
+/** @import { Pace, Resources } from "./resources.js" */
 /** @import { WeightField } from "./weight.js" */
 
 /**
@@ -25,6 +25,8 @@ import { Weight } from "./weight.js";
  * @property {WeightField} weight
  * @property {Resources | null} [resources]
  * @property {Exit | null} [exit]
+ * @property {Pace} [pace]
+ * @property {{kind: string, at: string, stacks?: LastStack[]}} [incident]
  * @property {Record<string, number>} quality
  */
 
@@ -104,12 +106,15 @@ export function showOverview(summary) {
   part("evidence").append(...(summary.evidence ?? []).map((text) => element("li", "", text)));
   if (summary.events) showEventCounts(summary.events, summary);
   else if (summary.quality.samples > 0) showFigures(summary);
-  if (summary.exit) showLastStacks(summary.exit);
+  const { exit, incident } = summary;
+  if (incident?.stacks) showLastStacks(incident.stacks, incident.kind);
+  else if (exit) showLastStacks(exit.lastStacks, describeExit(exit));
   fillList("about", [
     ...Object.entries(summary.source),
     ...Object.entries(summary.options),
     ["endReason", summary.endReason],
-    ["exit", summary.exit && describeExit(summary.exit)],
+    ["exit", exit && describeExit(exit)],
+    ["incident", incident && `${incident.kind}, noticed at ${incident.at}`],
     ["partial", summary.partial],
     ["tornReads", summary.events ? "" : summary.quality.tornReads],
   ]);

@@ -1,4 +1,4 @@
-// The timeline's rows of what the container used.
+// The timeline's rows of what the container used, and of how fast its loop went.
 
 import { formatSize } from "./dom.js";
 import { themeColour } from "./paint.js";
@@ -13,6 +13,7 @@ import { themeColour } from "./paint.js";
  * @property {number[]} seconds
  * @property {Record<string, Series>} series
  * @property {{pid: number, name: string, memoryBytes: Series}[]} processes
+ * @typedef {{start: string, end: string, stepsPerSecond: number}[]} Pace
  */
 
 const CHART_HEIGHT = 28;
@@ -43,7 +44,7 @@ const RESOURCE_CHARTS = [
 
 /**
  * The chart reaches up to the limit, which is a dashed line, or else to the peak.
- * @param {Resources} resources @param {Series} series
+ * @param {Pick<Resources, "limits" | "startSeconds" | "seconds">} resources @param {Series} series
  * @param {Omit<typeof RESOURCE_CHARTS[0], "key">} chart
  * @returns {TimelineRow}
  */
@@ -76,6 +77,19 @@ function resourceRow({ limits, startSeconds, seconds }, series, chart) {
       return limit ? `${format(value)} of ${format(limit)}` : format(value);
     },
   };
+}
+
+/** @param {Pace | undefined} pace @param {string | null} windowStart */
+export function paceRows(pace, windowStart) {
+  if (!pace || !windowStart) return [];
+  const since = (/** @type {string} */ time) => (Date.parse(time) - Date.parse(windowStart)) / 1000;
+  const shown = pace.filter(({ end }) => since(end) > 0);
+  const startSeconds = shown.map(({ start }) => Math.max(since(start), 0));
+  const seconds = shown.map(({ end }, i) => since(end) - startSeconds[i]);
+  const format = (/** @type {number} */ steps) => `${Number(steps.toPrecision(3))}/s`;
+  const steps = shown.map(({ stepsPerSecond }) => stepsPerSecond);
+  const chart = { label: "Steps", format, notable: 0 };
+  return [resourceRow({ limits: {}, startSeconds, seconds }, steps, chart)];
 }
 
 /** @param {Resources | null | undefined} resources */

@@ -125,6 +125,7 @@ struct stretch_parts *stretch_parts_new(void)
     struct stretch_parts *parts = xcalloc(1, sizeof *parts);
     observations_init(&parts->judged);
     observations_init(&parts->before);
+    parts->rhythm = rhythm_new();
     return parts;
 }
 
@@ -135,6 +136,8 @@ void stretch_parts_free(struct stretch_parts *parts)
     observations_free(&parts->judged);
     observations_free(&parts->before);
     ending_free(&parts->last);
+    rhythm_free(parts->rhythm);
+    json_decref(parts->pace);
     free(parts);
 }
 
@@ -154,6 +157,8 @@ struct profile *segment_copy(const struct segment_info *info, const struct profi
 void stretch_parts_add(struct stretch_parts *parts, const struct stretch_spec *spec,
                        const struct profile *segment, const struct segment_info *info)
 {
+    if (time_range_has(stretch_needed(spec), info))
+        rhythm_add(parts->rhythm, segment, info);
     bool is_judged = time_range_has(stretch_judged(spec), info);
     if (is_judged)
         observations_add(&parts->judged, segment, info);
@@ -170,4 +175,5 @@ void stretch_parts_finish(struct stretch_parts *parts)
 {
     observations_finish(&parts->judged);
     observations_finish(&parts->before);
+    parts->pace = rhythm_steps(parts->rhythm);
 }

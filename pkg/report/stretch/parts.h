@@ -21,6 +21,7 @@ struct stretch_parts {
     struct observations judged, before;
     struct ending last; /* the end of the judged part */
     struct rhythm *rhythm;
+    json_t *pace; /* as rhythm_steps gives it, once finished */
 };
 
 /* For one that is only borrowed. */

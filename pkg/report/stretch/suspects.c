@@ -199,6 +199,8 @@ void suspects_add(struct suspects *suspects, const struct ranks *ranks, size_t f
             (struct suspect){ .exit = json_incref(exit), .doubt_ms = has_end ? 0 : UNSENT_MS };
         examine(&suspects->list[i], &ranks->list[i], parts);
     }
+    if (json_array_size(parts->pace) > json_array_size(suspects->pace))
+        json_decref(TAKE_VALUE(suspects->pace, json_incref(parts->pace)));
     if (parts->before.seconds >= LEAST_BEFORE_SECONDS)
         suspects->before_seconds = fmax(suspects->before_seconds, parts->before.seconds);
 }

@@ -1,11 +1,11 @@
-#include "watch/verdict.h"
+#include "watch/ruling.h"
 
 #include "base/clock.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
-enum verdict verdict_raise(struct alarm *alarm, int64_t since_ns, const struct job_process *process,
+enum ruling ruling_raise(struct alarm *alarm, int64_t since_ns, const struct job_process *process,
                            const char *format, ...)
 {
     *alarm = (struct alarm){ .since_ms = since_ns / MILLISECOND_NS };
@@ -18,5 +18,5 @@ enum verdict verdict_raise(struct alarm *alarm, int64_t since_ns, const struct j
     vsnprintf(alarm->message, sizeof alarm->message, format, args);
     va_end(args);
     alarm->message[0] = (char)toupper((unsigned char)alarm->message[0]);
-    return VERDICT_RAISE;
+    return RULING_RAISE;
 }

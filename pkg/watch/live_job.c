@@ -1,4 +1,4 @@
-#include "watch/job.h"
+#include "watch/live_job.h"
 
 #include "base/clock.h"
 #include "profile/label.h"
@@ -31,9 +31,9 @@ enum {
 #define SERVER_ROLES (BIT(ROLE_EVENT_LOOP) | BIT(ROLE_HANDLER))
 #define HELPER_ROLES (BIT(ROLE_LOADER_WORKER) | BIT(ROLE_LAUNCHER))
 
-struct job *job_new(void)
+struct live_job *live_job_new(void)
 {
-    struct job *job = xcalloc(1, sizeof *job);
+    struct live_job *job = xcalloc(1, sizeof *job);
     sighting_reader_init(&job->reader);
     return job;
 }
@@ -44,7 +44,7 @@ static void thread_free(struct job_thread *thread)
     free(thread);
 }
 
-void job_free(struct job *job)
+void live_job_free(struct live_job *job)
 {
     if (!job)
         return;
@@ -54,7 +54,7 @@ void job_free(struct job *job)
     free(job);
 }
 
-struct job_thread *job_find_thread(const struct job *job, uint32_t tid)
+struct job_thread *job_find_thread(const struct live_job *job, uint32_t tid)
 {
     for (size_t i = 0; i < job->thread_count; i++)
         if (job->threads[i]->tid == tid)
@@ -62,7 +62,7 @@ struct job_thread *job_find_thread(const struct job *job, uint32_t tid)
     return NULL;
 }
 
-const struct job_process *job_find_process(const struct job *job, uint32_t pid)
+const struct job_process *job_find_process(const struct live_job *job, uint32_t pid)
 {
     for (size_t i = 0; i < job->process_count; i++)
         if (job->processes[i].pid == pid)
@@ -70,7 +70,7 @@ const struct job_process *job_find_process(const struct job *job, uint32_t pid)
     return NULL;
 }
 
-bool job_descends(const struct job *job, const struct job_process *process, uint32_t ancestor)
+bool job_descends(const struct live_job *job, const struct job_process *process, uint32_t ancestor)
 {
     for (int generation = 0; process && generation < MAX_GENERATIONS; generation++) {
         if (process->pid == ancestor)
@@ -80,7 +80,7 @@ bool job_descends(const struct job *job, const struct job_process *process, uint
     return false;
 }
 
-bool job_serves(const struct job *job)
+bool job_serves(const struct live_job *job)
 {
     return job->served_in && job->segment_count - job->served_in < SERVING_SEGMENTS;
 }
@@ -113,7 +113,7 @@ static void copy_label(char *to, size_t size, const char *text)
     snprintf(to, size, "%s", label);
 }
 
-static struct job_process *make_room_for_process(struct job *job)
+static struct job_process *make_room_for_process(struct live_job *job)
 {
     if (job->process_count < JOB_MAX_PROCESSES)
         return &job->processes[job->process_count++];
@@ -126,7 +126,7 @@ static struct job_process *make_room_for_process(struct job *job)
     return oldest;
 }
 
-static struct job_process *add_process(struct job *job, const struct profile *segment,
+static struct job_process *add_process(struct live_job *job, const struct profile *segment,
                                        const struct thread *thread)
 {
     struct job_process *process = (struct job_process *)job_find_process(job, thread->pid);
@@ -153,7 +153,7 @@ struct arrival {
     struct second second;
 };
 
-static void add_reading(struct job *job, struct arrival *arrivals, const struct reading *reading)
+static void add_reading(struct live_job *job, struct arrival *arrivals, const struct reading *reading)
 {
     double value = (double)reading->value, seconds = value / SECOND_NS;
     if (reading->thread == WHOLE_CONTAINER) {
@@ -196,7 +196,7 @@ static void add_reading(struct job *job, struct arrival *arrivals, const struct 
     }
 }
 
-static void add_second(struct job *job, const struct thread *seen, const struct arrival *arrival)
+static void add_second(struct live_job *job, const struct thread *seen, const struct arrival *arrival)
 {
     struct job_thread *thread = job_find_thread(job, seen->tid);
     if (!thread) {
@@ -220,7 +220,7 @@ static void add_second(struct job *job, const struct thread *seen, const struct 
     }
 }
 
-static void take_segment(struct job *job, const struct profile *segment)
+static void take_segment(struct live_job *job, const struct profile *segment)
 {
     size_t count = profile_thread_count(segment);
     AUTO_FREE struct arrival *arrivals = xcalloc(count + 1, sizeof *arrivals);
@@ -254,7 +254,7 @@ static enum grade grade_of(const struct job_thread *thread)
     return thread->moving_s > 0 ? GRADE_WORKS : GRADE_NONE;
 }
 
-static void follow_thread(struct job *job, struct job_thread *thread)
+static void follow_thread(struct live_job *job, struct job_thread *thread)
 {
     const struct second *now = &thread->now;
     bool was_stopped = job_thread_is_stopped(thread);
@@ -310,7 +310,7 @@ static double weight_of(const struct job_thread *thread)
     return thread->work * (thread->tid == thread->pid ? MAIN_THREAD_WEIGHT : 1);
 }
 
-static void choose_loops(struct job *job)
+static void choose_loops(struct live_job *job)
 {
     enum grade best = GRADE_WORKS;
     double most = 0;
@@ -338,7 +338,7 @@ static void choose_loops(struct job *job)
     }
 }
 
-bool job_add(struct job *job, const struct profile *segment, const struct segment_info *info)
+bool live_job_add(struct live_job *job, const struct profile *segment, const struct segment_info *info)
 {
     if (info->start_ns <= 0 || info->end_ns <= info->start_ns || info->weight == WEIGHT_BYTES ||
         info->start_ns == job->start_ns)

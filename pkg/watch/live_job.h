@@ -48,7 +48,7 @@ struct job_thread {
     struct beat *beat; /* of loops only */
 };
 
-struct job {
+struct live_job {
     struct sighting_reader reader;
     uint32_t segment_count;
     int64_t start_ns, end_ns; /* of the latest segment */
@@ -64,12 +64,12 @@ struct job {
     size_t loop_count;
 };
 
-struct job *job_new(void);
-void job_free(struct job *job);
+struct live_job *live_job_new(void);
+void live_job_free(struct live_job *job);
 /* False, with nothing changed, for a segment that has no time or repeats some. */
-bool job_add(struct job *job, const struct profile *segment, const struct segment_info *info);
+bool live_job_add(struct live_job *job, const struct profile *segment, const struct segment_info *info);
 
-static inline bool job_has_process(const struct job *job, const struct job_process *process)
+static inline bool job_has_process(const struct live_job *job, const struct job_process *process)
 {
     return process->seen_in == job->segment_count;
 }
@@ -79,11 +79,11 @@ static inline bool job_thread_is_stopped(const struct job_thread *thread)
     return thread->dwell.last.site.state == STATE_STOPPED;
 }
 
-struct job_thread *job_find_thread(const struct job *job, uint32_t tid);
-const struct job_process *job_find_process(const struct job *job, uint32_t pid);
+struct job_thread *job_find_thread(const struct live_job *job, uint32_t tid);
+const struct job_process *job_find_process(const struct live_job *job, uint32_t pid);
 /* Whether it is that process or below it. */
-bool job_descends(const struct job *job, const struct job_process *process, uint32_t ancestor);
-bool job_serves(const struct job *job);
+bool job_descends(const struct live_job *job, const struct job_process *process, uint32_t ancestor);
+bool job_serves(const struct live_job *job);
 /* Whether it is past start-up. */
 bool job_thread_is_steady(const struct job_thread *thread);
 

@@ -1,0 +1,114 @@
+"""Which alarms a watch raises, for made-up recordings."""
+
+import json
+
+import pytest
+
+from support import segments
+from support.scenes import (
+    EVENT_LOOP,
+    FORWARD,
+    IMPORT,
+    LOOP,
+    MAIN,
+    NEXT_BATCH,
+    QUEUE_GET,
+    call,
+    installed,
+    native,
+    own,
+    second,
+    spends,
+    steps,
+)
+from support.segments import Metric, Reading
+from support.tenant import seconds
+
+MIB = 1 << 20
+ONSET = 60
+TRAINING = second(*steps(100))
+LOCKED = second(spends(100, *LOOP, own("log_metrics", 7), native("lock_acquire"), call("futex")))
+STARVED = second(spends(100, *LOOP, *NEXT_BATCH, *QUEUE_GET))
+SAVING = second(spends(100, *LOOP, installed("torch/serialization.py", "save"), call("write")))
+EVALUATING = second(spends(100, *LOOP, own("evaluate", 70), *FORWARD))
+IMPORTING = second(spends(100, own("<module>", 1), *IMPORT, native("dlopen")))
+COMPILING = second(
+    spends(100, *LOOP, installed("torch/_inductor/compile_fx.py", "compile_fx"), native("compile"))
+)
+SERVING = second(spends(80, *EVENT_LOOP, own("predict", 5), *FORWARD))
+IDLE = second(spends(100, *EVENT_LOOP, call("epoll_wait")))
+
+
+def slower(percent):
+    return second(*steps(100 - percent), spends(percent, *LOOP, own("fetch", 9), call("recvfrom")))
+
+
+def holding(mebibytes):
+    held = {"anonymous_bytes": mebibytes * MIB, "memory_limit_bytes": 2048 * MIB}
+    return [*second(*steps(100), **held), Reading(Metric.ANONYMOUS_BYTES, mebibytes * MIB, MAIN)]
+
+
+def alarms_of(folder, recording, **context):
+    raw = segments.write_capture(folder, [*recording, recording[-1]], context=context)
+    played = segments.run("drivers/detector", raw)
+    assert played.returncode == 0, played.stderr
+    return json.loads(played.stdout)["alarms"]
+
+
+def second_of(alarm, key):
+    return seconds(alarm[key]) - segments.START_NS / segments.SECOND_NS
+
+
+TROUBLES = {
+    "lock": ([LOCKED] * 90, "hang", 25, "log_metrics (train.py:7)"),
+    "loader": ([STARVED] * 90, "hang", 25, "waits for its loader"),
+    "slow service": ([slower(40)] * 90, "slowdown", 40, "fetch (train.py:9)"),
+}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_trouble_is_raised_once_and_in_time_and_its_end_is_told(tmp_path, trouble):
+    troubled, kind, patience, words = TROUBLES[trouble]
+
+    (alarm,) = alarms_of(tmp_path, [*[TRAINING] * ONSET, *troubled, *[TRAINING] * 30])
+
+    assert alarm["kind"] == kind and words in alarm["message"]
+    assert abs(second_of(alarm, "since") - ONSET) <= 4
+    assert ONSET < second_of(alarm, "at") <= ONSET + patience
+    assert 0 < second_of(alarm, "recoveredAt") - ONSET - len(troubled) <= 20
+
+
+def test_a_leak_is_raised_before_the_limit_with_its_process_and_rate(tmp_path):
+    (alarm,) = alarms_of(tmp_path, [holding(500 + 10 * i) for i in range(150)])
+    assert (alarm["kind"], alarm["pid"]) == ("memory", MAIN.pid)
+    assert "10 MiB a second" in alarm["message"] and second_of(alarm, "at") < 100
+
+
+def test_a_bad_exit_is_a_crash(tmp_path):
+    (alarm,) = alarms_of(tmp_path, [TRAINING] * 5, exit={"code": 139})
+    assert alarm["kind"] == "crash" and "SIGSEGV" in alarm["message"]
+
+
+HEALTHY = {
+    "start-up": [IMPORTING] * 60 + [COMPILING] * 120 + [TRAINING] * 60,
+    "recompilation": [TRAINING] * 60 + [COMPILING] * 90 + [TRAINING] * 60,
+    "evaluation": ([TRAINING] * 60 + [EVALUATING] * 45) * 3,
+    "checkpoints": ([TRAINING] * 60 + [SAVING] * 45) * 3,
+    "a little slower": [TRAINING] * 60 + [slower(10)] * 120,
+    "a brief stall": [TRAINING] * 60 + [LOCKED] * 10 + [TRAINING] * 60,
+    "an idle server": [SERVING] * 60 + [IDLE] * 240,
+    "a cache that fills": [holding(500 + min(10 * i, 200)) for i in range(200)],
+    "a sawtooth": [holding(500 + 20 * (i % 12)) for i in range(200)],
+}
+
+
+@pytest.mark.parametrize("job", HEALTHY)
+def test_a_healthy_job_has_no_alarm(tmp_path, job):
+    assert alarms_of(tmp_path, HEALTHY[job]) == []
+
+
+def test_a_gap_in_the_recording_is_no_hang(tmp_path):
+    segments.write_capture(tmp_path, [TRAINING] * ONSET + [LOCKED] * 70 + [TRAINING] * 30)
+    for number in range(ONSET + 5, ONSET + 65):
+        segments.segment_path(tmp_path, number).unlink()
+    assert json.loads(segments.run("drivers/detector", tmp_path).stdout)["alarms"] == []
