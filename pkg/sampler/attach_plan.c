@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 enum {
-    LARGEST_RING_BYTES = 2 << 20,
+    LARGEST_RING_BYTES = 4 << 20,
     ALL_RINGS_BYTES = 64 << 20,
     MAX_BUDGET_BYTES = 1 << 30,
     /* The rings may take this part of the budget, and the events as much again. */

@@ -17,7 +17,7 @@ enum {
     FORGIVEN_DEBT = SAMPLES_PER_GAP, /* the first samples have gaps whatever we do */
     /* Over a whole window, they may come to one in this many. */
     WINDOW_SAMPLES_PER_GAP = 53,
-    MAX_FORGIVEN_DEBT = 12 * SAMPLES_PER_GAP,
+    MAX_FORGIVEN_DEBT = 24 * SAMPLES_PER_GAP,
     HORIZON = 1000, /* the samples over which that is counted, roughly */
     NEW_CODE_SAMPLES = 300,
     IDLE_SAMPLES = 100, /* a catcher that had none of so many may move */
@@ -264,7 +264,7 @@ void catchers_note_sample(struct catchers *catchers, const struct process *proce
     bool is_new_code = catchers->samples < catchers->new_code_until;
     /* What was caught of new code earns no gaps for later, which a short run could not afford. */
     int debt = catchers->debt - (!is_new_code || catchers->debt > 0) + has_gaps * SAMPLES_PER_GAP;
-    catchers->debt = MIN(MAX(debt, -HORIZON), HORIZON);
+    catchers->debt = MIN(MAX(debt, -HORIZON), forgiven + HORIZON);
     if (!catchers->is_catching && catchers->debt > forgiven)
         start_catching(catchers);
     else if (catchers->is_catching && !is_new_code && catchers->debt <= forgiven - TRIAL_DEBT)

@@ -317,9 +317,11 @@ void unwind(struct process *process, const struct registers *registers, struct s
     bool has_used_rule = false;
     stack->count = 0;
     stack->reaches_root = false;
+    const struct mapping *mapping = NULL;
     while (stack->count < UNWIND_MAX_FRAMES && !stack->reaches_root) {
         uint64_t address = code_address(&cursor);
-        const struct mapping *mapping = process_mapping_at(process, address);
+        if (!mapping || address < mapping->start || address >= mapping->end)
+            mapping = process_mapping_at(process, address);
         if (!mapping)
             break;
         struct site site = site_in(mapping, address);

@@ -224,7 +224,7 @@ static int take_room(const struct copy *copy, struct error *err)
     uint64_t bytes = 0;
     for (size_t i = 0; i < copy->keys.count; i++)
         bytes += copy->keys.files[i].size;
-    if (namespace_quota_check(quota, namespace_name, bytes, err) == 0) {
+    if (namespace_quota_check(quota, namespace_name, bytes, true, err) == 0) {
         namespace_quota_note_stored(quota, namespace_name, bytes);
         return 0;
     }

@@ -22,6 +22,7 @@ void caught_stacks_add(struct caught_stacks *stacks, struct python_process *proc
 {
     const struct live_stack *live = &process->reader->live;
     struct caught_stack *stack = &stacks->items[stacks->next++ % MAX_CAUGHT_STACKS];
+    stacks->latest_ns = MAX(stacks->latest_ns, taken_ns);
     free(stack->frames);
     *stack = (struct caught_stack){ tid, taken_ns, live->count,
                                     xcalloc(live->count, sizeof *stack->frames) };
@@ -119,7 +120,7 @@ bool caught_stacks_take(struct caught_stacks *stacks, pid_t tid,
                         const struct runtime_sample *sample, struct pointer_sites *sites,
                         struct runtime_frame *frames, size_t *count)
 {
-    for (size_t i = 0; i < MAX_CAUGHT_STACKS; i++) {
+    for (size_t i = 0; i < MAX_CAUGHT_STACKS && sample->taken_ns <= stacks->latest_ns; i++) {
         struct caught_stack *stack = &stacks->items[i];
         if (!stack->frames || stack->taken_ns != sample->taken_ns || stack->tid != tid)
             continue;

@@ -14,6 +14,7 @@ struct caught_stacks {
         struct caught_frame *frames; /* root first; NULL in a free slot */
     } items[MAX_CAUGHT_STACKS];
     size_t next;
+    int64_t latest_ns;
 };
 
 void caught_stacks_clear(struct caught_stacks *stacks);
