@@ -256,7 +256,8 @@ static void *send_all(void *context)
             uplink_pause(&err, failures, LONGEST_PAUSE_MS);
         else if (more)
             continue;
-        else if ((stream->awaits_store || stream->is_closed) && outbox_waiting_bytes(sender->outbox, WATCH_QUEUE))
+        else if ((stream->awaits_store || stream->is_closed) &&
+                 outbox_waiting_bytes(sender->outbox, WATCH_QUEUE))
             cancel_sleep(NULL, END_CHECK_MS);
         else
             sem_wait(&sender->work);

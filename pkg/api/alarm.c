@@ -25,10 +25,15 @@ struct stored_alarm {
 #define STORED(...) FIELD(struct stored_alarm, __VA_ARGS__)
 
 static const struct field stored_fields[] = {
-    { STORED(kind, TEXT, "kind") },       { STORED(since_ms, TIME, "since") },
-    { STORED(at_ms, TIME, "at") },        { STORED(recovered_ms, TIME, "recoveredAt") },
-    { STORED(pid, INT, "pid") },          { STORED(rank, TEXT, "rank") },
-    { STORED(message, TEXT, "message") }, { 0 },
+    { STORED(kind, TEXT, "kind") },
+    { STORED(since_ms, TIME, "since") },
+    { STORED(at_ms, TIME, "at") },
+    { STORED(recovered_ms, TIME, "recoveredAt") },
+    { STORED(pid, INT, "pid") },
+    { STORED(rank, TEXT, "rank") },
+    { STORED(message, TEXT, "message") },
+    { STORED(waits_for_ranks, BOOL, "waitsForRanks") },
+    { 0 },
 };
 
 const char *alarm_kind_name(enum alarm_kind kind)

@@ -14,6 +14,7 @@ struct inquiry {
     const json_t *exit; /* as in summary.json, or NULL */
     json_t *causes;
     unsigned judged_roles; /* a filter's: it leaves out event loops once they have been judged */
+    bool is_of_one_rank;   /* the recording's other ranks are left aside */
 };
 
 /* `share` is from 0 to 1, or NAN where none applies. `blame` may be NULL. Returns the cause,

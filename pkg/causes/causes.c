@@ -10,14 +10,10 @@ static void (*const rules[])(struct inquiry *) = {
     judge_ranks,       judge_hang,
 };
 
-json_t *causes_find(const struct observations *observations, const json_t *exit)
+static json_t *judge(struct loop loop, const json_t *exit, bool is_of_one_rank)
 {
-    return causes_find_in(loop_find(observations), exit);
-}
-
-json_t *causes_find_in(struct loop loop, const json_t *exit)
-{
-    struct inquiry inquiry = { loop.of, loop, exit, json_array() };
+    struct inquiry inquiry = { loop.of, loop, exit, json_array(),
+                               .is_of_one_rank = is_of_one_rank };
     json_t *fields =
         json_pack("{so so*}", "causes", inquiry.causes, "loop", breakdown_new(&inquiry.loop));
     for (size_t i = 0; i < ARRAY_LENGTH(rules); i++)
@@ -26,6 +22,16 @@ json_t *causes_find_in(struct loop loop, const json_t *exit)
     causes_sort(inquiry.causes);
     loop_free(&inquiry.loop);
     return fields;
+}
+
+json_t *causes_find(const struct observations *observations, const json_t *exit)
+{
+    return judge(loop_find(observations), exit, false);
+}
+
+json_t *causes_find_in(struct loop loop, const json_t *exit)
+{
+    return judge(loop, exit, true);
 }
 
 char *causes_verdict(const json_t *summary)

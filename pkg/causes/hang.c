@@ -68,17 +68,18 @@ static struct others look_at_others(const struct inquiry *inquiry, const struct 
     for (uint32_t id = 0; id < of->thread_count && !others.work; id++) {
         struct selection all = selection_of_thread(of, id);
         AUTO_SELECTION struct selection own = selection_where(&all, then);
-        if (id == loop->thread || own.count == 0)
+        uint32_t pid = of->threads[id].pid, loop_pid = of->threads[loop->thread].pid;
+        bool is_below = observations_descends(of, pid, loop_pid);
+        if (id == loop->thread || own.count == 0 ||
+            (inquiry->is_of_one_rank && pid != loop_pid && !is_below))
             continue;
         others.work = standstill_sees_work(of, &loop->still, id);
         others.serve |=
             selection_seconds(&own, FILTER(.roles = SERVER_ROLES)) > 0 ||
             selection_seconds(&own, FILTER(.states = BIT(STATE_IDLE), .in_own_code = true)) > 0;
         bool is_own = selection_seconds(&own, FILTER(.in_own_code = true)) > 0;
-        bool is_command =
-            selection_seconds(&own, FILTER(.with = SITE_PYTHON)) == 0 &&
-            of->threads[id].tid == of->threads[id].pid &&
-            observations_descends(of, of->threads[id].pid, of->threads[loop->thread].pid);
+        bool is_command = selection_seconds(&own, FILTER(.with = SITE_PYTHON)) == 0 &&
+                          of->threads[id].tid == pid && is_below;
         others.move |= (is_own || is_command) && is_woken(of, id, &loop->still);
         struct stuck stuck = is_own ? find_stuck(inquiry, id) : (struct stuck){ 0 };
         if (interest(&stuck) > interest(&others.stuck))

@@ -6,6 +6,8 @@
 
 void judge_ranks(struct inquiry *inquiry)
 {
+    if (inquiry->is_of_one_rank)
+        return;
     AUTO(ranks_free) struct ranks ranks;
     ranks_init(&ranks);
     ranks_add(&ranks, inquiry->of, (struct rank_source){ .number = NO_RANK }, inquiry->exit);

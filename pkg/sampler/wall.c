@@ -65,13 +65,6 @@ static void keep_open(struct wall *wall, struct task *task, enum thread_file fil
     wall->open_files = count < 0 ? MAX_OPEN_FILES : wall->open_files + (uint32_t)count;
 }
 
-/* Native frames double the cost of a stack, so sparse looks add them only to a wait that lasts. */
-static bool spares_native_frames(const struct wall *wall, const struct task_watch *watch)
-{
-    return wall->is_beside_cpu && wall->pace->is_sparse && watch->stack_reads == 0 &&
-           profile_thread(wall->batch->profile, watch->thread)->runtime_name;
-}
-
 /* Returns false if the thread woke meanwhile, or was not quite asleep. */
 static bool read_waiting_stack(struct wall *wall, struct process *process, struct task *task)
 {
@@ -82,8 +75,6 @@ static bool read_waiting_stack(struct wall *wall, struct process *process, struc
         keep_open(wall, task, THREAD_WCHAN);
     }
     struct waiting waiting = waiting_observe(&watch->files);
-    if (spares_native_frames(wall, watch))
-        waiting.registers.known = 0;
     if (!waiting.registers.known && watch->last_registers)
         waiting.registers = *watch->last_registers;
     const char *marker = marker_of(watch, &waiting);

@@ -51,12 +51,12 @@ enum ruling crash_judge(struct crash_rule *rule, const struct live_job *job, str
         return RULING_NO_CHANGE;
     const struct job_process *victim = find_victim(job, rule->killed_ns);
     return ruling_raise(alarm, rule->killed_ns, victim,
-                         "%s was killed for lack of memory, and the rest of the job runs on.",
-                         victim ? job_process_text(victim).text : "a process");
+                        "%s was killed for lack of memory, and the rest of the job runs on.",
+                        victim ? job_process_text(victim).text : "a process");
 }
 
-enum ruling crash_judge_exit(const struct crash_rule *rule, const struct live_job *job, int exit_code,
-                              struct alarm *alarm)
+enum ruling crash_judge_exit(const struct crash_rule *rule, const struct live_job *job,
+                             int exit_code, struct alarm *alarm)
 {
     bool was_killed = rule->killed_ns && job->end_ns - rule->killed_ns <= CRASH_NS;
     if (was_killed && rule->has_raised)

@@ -11,5 +11,5 @@ struct crash_rule {
 
 /* A job that lives on after a kill gets its alarm from here. */
 enum ruling crash_judge(struct crash_rule *rule, const struct live_job *job, struct alarm *alarm);
-enum ruling crash_judge_exit(const struct crash_rule *rule, const struct live_job *job, int exit_code,
-                              struct alarm *alarm);
+enum ruling crash_judge_exit(const struct crash_rule *rule, const struct live_job *job,
+                             int exit_code, struct alarm *alarm);

@@ -12,6 +12,8 @@ enum {
 
 #define MOST_LOADER_CPU_S 0.002
 #define MOST_GIL_CPU_S 0.05
+#define MOST_POLL_CPU_S 0.001
+#define LEAST_SPIN_SHARE 0.9
 /* Against the longest earlier stay, and against a step's usual wait. */
 #define PATIENCE_FACTOR 3
 /* A loop that is mostly at one spot is seen elsewhere only by luck. So many mean stays in a row
@@ -126,10 +128,20 @@ static bool is_quiet(const struct second *second, const struct sighting *last, b
     return second->wakes == 0 && second->running_s == 0;
 }
 
+/* A loop that mostly sleeps is seldom seen anywhere else. But one that polls does next to nothing
+ * each time it wakes, and one that spins never sleeps. */
+static bool works_between_waits(const struct second *second)
+{
+    return second->wakes > 0 && second->running_s > MOST_POLL_CPU_S * second->wakes &&
+           second->running_s + second->run_queue_s < LEAST_SPIN_SHARE * second->alive_s;
+}
+
 bool dwell_add(struct dwell *dwell, const struct second *second)
 {
     struct sighting last = dwell->last;
     bool is_at_one_spot = true, has_wait = false;
+    if (works_between_waits(second))
+        end_stay(dwell, second->start_ns);
     for (const struct sighting *seen = second->sightings; seen < second->sightings + second->count;
          seen++) {
         bool stays = visit(dwell, seen);

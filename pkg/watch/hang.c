@@ -149,7 +149,8 @@ static bool moves_data(const struct job_thread *thread)
 }
 
 /* Returns for how long it has been stuck, or 0. */
-static double follow_loop(struct hang_rule *rule, const struct live_job *job, struct job_thread *loop)
+static double follow_loop(struct hang_rule *rule, const struct live_job *job,
+                          struct job_thread *loop)
 {
     struct help *help = help_of(rule, job, loop->tid);
     double cores = helping_cores(job, loop);
@@ -164,7 +165,8 @@ static double follow_loop(struct hang_rule *rule, const struct live_job *job, st
 }
 
 /* The thread in the user's code that the loop most likely waits for, or NULL. */
-static const struct job_thread *find_awaited(const struct live_job *job, const struct job_thread *loop)
+static const struct job_thread *find_awaited(const struct live_job *job,
+                                             const struct job_thread *loop)
 {
     const struct job_thread *best = NULL;
     enum state state = site_of(loop)->state;
@@ -184,7 +186,8 @@ static const struct job_thread *find_awaited(const struct live_job *job, const s
     return best;
 }
 
-static void append_stay(struct buffer *text, const struct live_job *job, const struct job_thread *thread)
+static void append_stay(struct buffer *text, const struct live_job *job,
+                        const struct job_thread *thread)
 {
     /* Only the latest segment's ids are sure to hold. */
     struct place_text place = thread->now.count ? sighting_text(&job->reader, &thread->dwell.last)
@@ -193,8 +196,8 @@ static void append_stay(struct buffer *text, const struct live_job *job, const s
                   place.text);
 }
 
-static enum ruling raise_hang(const struct live_job *job, const struct job_thread *loop, double stuck_s,
-                               size_t waiting_count, struct alarm *alarm)
+static enum ruling raise_hang(const struct live_job *job, const struct job_thread *loop,
+                              double stuck_s, size_t waiting_count, struct alarm *alarm)
 {
     AUTO_BUFFER struct buffer text = { 0 };
     const struct job_thread *awaited = find_awaited(job, loop);
@@ -208,8 +211,8 @@ static enum ruling raise_hang(const struct live_job *job, const struct job_threa
         buffer_printf(&text, ". %zu other rank%s in a collective", waiting_count,
                       waiting_count > 1 ? "s wait" : " waits");
     ruling_raise(alarm, job->end_ns - (int64_t)(stuck_s * SECOND_NS), loop->process,
-                  "The job has not moved for %.0f s: %s%s.", stuck_s,
-                  job_process_text(loop->process).text, text.data);
+                 "The job has not moved for %.0f s: %s%s.", stuck_s,
+                 job_process_text(loop->process).text, text.data);
     alarm->waits_for_ranks =
         waits_for_ranks(loop) || (job_thread_is_stopped(loop) && waiting_count == 0);
     return RULING_RAISE;
@@ -222,8 +225,7 @@ static enum ruling judge_recovery(struct hang_rule *rule, const struct live_job 
     for (size_t i = 0; i < job->loop_count; i++) {
         const struct job_thread *loop = job->loops[i];
         /* One that sleeps through most of each step shows its wakes, and not that it left. */
-        bool has_resumed = !loop->dwell.has_alarm ||
-                           (!loop->dwell.is_strange && loop->dwell.quiet_s == 0 && rule->was_quiet);
+        bool has_resumed = !loop->dwell.has_alarm || (loop->dwell.quiet_s == 0 && rule->was_quiet);
         moves |= (!hung || loop == hung) && has_resumed && loop->moves;
     }
     rule->recovering_s += moves ? job->seconds : 0;

@@ -129,8 +129,8 @@ static void follow_memory(struct leak_rule *rule, const struct live_job *job, do
     }
 }
 
-static const struct job_process *find_fastest(const struct leak_rule *rule, const struct live_job *job,
-                                              int level, double least_rate)
+static const struct job_process *
+find_fastest(const struct leak_rule *rule, const struct live_job *job, int level, double least_rate)
 {
     const struct job_process *fastest = NULL;
     for (size_t i = 0; i < job->process_count; i++) {
@@ -145,8 +145,8 @@ static const struct job_process *find_fastest(const struct leak_rule *rule, cons
     return fastest;
 }
 
-static enum ruling raise_leak(const struct leak_rule *rule, const struct live_job *job, double limit,
-                               double left_s, struct alarm *alarm)
+static enum ruling raise_leak(const struct leak_rule *rule, const struct live_job *job,
+                              double limit, double left_s, struct alarm *alarm)
 {
     int level = rule->alarm_level;
     double rate = rule->alarm_rate, seconds = PARTS * part_seconds(level);

@@ -153,7 +153,8 @@ struct arrival {
     struct second second;
 };
 
-static void add_reading(struct live_job *job, struct arrival *arrivals, const struct reading *reading)
+static void add_reading(struct live_job *job, struct arrival *arrivals,
+                        const struct reading *reading)
 {
     double value = (double)reading->value, seconds = value / SECOND_NS;
     if (reading->thread == WHOLE_CONTAINER) {
@@ -196,7 +197,8 @@ static void add_reading(struct live_job *job, struct arrival *arrivals, const st
     }
 }
 
-static void add_second(struct live_job *job, const struct thread *seen, const struct arrival *arrival)
+static void add_second(struct live_job *job, const struct thread *seen,
+                       const struct arrival *arrival)
 {
     struct job_thread *thread = job_find_thread(job, seen->tid);
     if (!thread) {
@@ -338,7 +340,8 @@ static void choose_loops(struct live_job *job)
     }
 }
 
-bool live_job_add(struct live_job *job, const struct profile *segment, const struct segment_info *info)
+bool live_job_add(struct live_job *job, const struct profile *segment,
+                  const struct segment_info *info)
 {
     if (info->start_ns <= 0 || info->end_ns <= info->start_ns || info->weight == WEIGHT_BYTES ||
         info->start_ns == job->start_ns)

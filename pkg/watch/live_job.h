@@ -67,7 +67,8 @@ struct live_job {
 struct live_job *live_job_new(void);
 void live_job_free(struct live_job *job);
 /* False, with nothing changed, for a segment that has no time or repeats some. */
-bool live_job_add(struct live_job *job, const struct profile *segment, const struct segment_info *info);
+bool live_job_add(struct live_job *job, const struct profile *segment,
+                  const struct segment_info *info);
 
 static inline bool job_has_process(const struct live_job *job, const struct job_process *process)
 {

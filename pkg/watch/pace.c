@@ -107,7 +107,8 @@ static const struct tally_slot *slot_of(const struct pace_tally *tally, uint32_t
 }
 
 /* NULL once the tally is nearly full. New places have more room, since they matter most. */
-static struct tally_slot *claim_slot(struct pace_tally *tally, uint32_t place, uint8_t kind, size_t room)
+static struct tally_slot *claim_slot(struct pace_tally *tally, uint32_t place, uint8_t kind,
+                                     size_t room)
 {
     struct tally_slot *slot = &tally->slots[slot_index(tally, place)];
     if (!slot->place && tally->used >= room)
@@ -118,7 +119,8 @@ static struct tally_slot *claim_slot(struct pace_tally *tally, uint32_t place, u
     return slot;
 }
 
-static void tally_seconds(struct pace_tally *tally, const struct pace *pace, size_t from, size_t until)
+static void tally_seconds(struct pace_tally *tally, const struct pace *pace, size_t from,
+                          size_t until)
 {
     *tally = (struct pace_tally){ 0 };
     for (size_t i = from; i < until; i++) {
@@ -207,8 +209,8 @@ struct remains {
     double work, cpu, old_waits, waits; /* samples */
 };
 
-static struct remains remains_of(const struct pace *pace, const struct pace_tally *marks, size_t from,
-                                 size_t until)
+static struct remains remains_of(const struct pace *pace, const struct pace_tally *marks,
+                                 size_t from, size_t until)
 {
     struct remains sum = { 0 };
     for (size_t i = from; i < until; i++) {

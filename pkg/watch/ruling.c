@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum ruling ruling_raise(struct alarm *alarm, int64_t since_ns, const struct job_process *process,
-                           const char *format, ...)
+                         const char *format, ...)
 {
     *alarm = (struct alarm){ .since_ms = since_ns / MILLISECOND_NS };
     if (process) {

@@ -12,4 +12,4 @@ enum ruling {
 
 /* `process` may be NULL. The message gets a capital letter. */
 enum ruling ruling_raise(struct alarm *alarm, int64_t since_ns, const struct job_process *process,
-                           const char *format, ...) PRINTF_LIKE(4);
+                         const char *format, ...) PRINTF_LIKE(4);

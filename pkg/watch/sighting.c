@@ -58,8 +58,10 @@ static struct path_facts facts_of(struct sighting_reader *reader, uint32_t id)
             reader->path_count ? reader->paths[path->parent] : (struct path_facts){ 1 };
         uint32_t hash = mix_function(outer.line_hash, places, path->function);
         const char *name = places_text(places, places->functions[path->function].name);
+        uint32_t names = mix_function(outer.names_hash, places, path->function);
         reader->paths[reader->path_count] =
-            (struct path_facts){ mix(hash, path->line), hash, hints_enter(outer.hints, name) };
+            (struct path_facts){ mix(hash, path->line), hash, mix(names, path->line), names,
+                                 hints_enter(outer.hints, name) };
     }
     return reader->paths[id];
 }
@@ -74,7 +76,7 @@ static struct sighting read_stack(struct sighting_reader *reader, struct site_re
     gaps_mend(&reader->gaps, places, leaf, &seen.site);
     struct path_facts facts = facts_of(reader, site->path);
     seen.hints = facts.hints;
-    seen.spot = mix_function(facts.line_hash, places, leaf);
+    seen.spot = mix_function(facts.spot_hash, places, leaf);
     seen.place = mix(mix_function(sighting_waits(&seen) ? facts.line_hash : facts.function_hash,
                                   places, site->callee),
                      site->activity);

@@ -25,6 +25,7 @@ struct sighting {
 
 struct path_facts {
     uint32_t line_hash, function_hash;
+    uint32_t spot_hash, names_hash; /* these leave out the lines of its callers */
     unsigned hints;
 };
 

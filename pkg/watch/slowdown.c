@@ -69,7 +69,8 @@ struct culprit {
     const struct sighting *seen; /* at the place that has grown, if it was there just now */
 };
 
-static struct culprit examine(const struct live_job *job, const struct paced_loop *paced, double seconds)
+static struct culprit examine(const struct live_job *job, const struct paced_loop *paced,
+                              double seconds)
 {
     struct culprit culprit = { job_find_thread(job, paced->tid) };
     pace_explain(paced->pace, seconds, &culprit.growth);
@@ -92,7 +93,8 @@ static double own_share(const struct culprit *culprit)
     return culprit->seen && !culprit->seen->site.collective ? culprit->growth.place_share : 0;
 }
 
-static void append_cause(struct buffer *text, const struct live_job *job, const struct culprit *culprit)
+static void append_cause(struct buffer *text, const struct live_job *job,
+                         const struct culprit *culprit)
 {
     struct process_text who = job_process_text(culprit->loop->process);
     if (waits_for_cpu(culprit) && own_share(culprit) >= LEAST_NAMED_SHARE)
@@ -107,8 +109,8 @@ static void append_cause(struct buffer *text, const struct live_job *job, const 
 }
 
 static enum ruling raise_slowdown(struct slowdown_rule *rule, const struct live_job *job,
-                                   const struct paced_loop *slow, const struct slowness *slowness,
-                                   struct alarm *alarm)
+                                  const struct paced_loop *slow, const struct slowness *slowness,
+                                  struct alarm *alarm)
 {
     struct culprit culprit = examine(job, slow, slowness->seconds);
     bool all_are_seen = culprit.seen;
@@ -133,8 +135,8 @@ static enum ruling raise_slowdown(struct slowdown_rule *rule, const struct live_
         buffer_printf(&text, "about %.0f%% of its earlier pace.", 100 * slowness->pace);
     append_cause(&text, job, &culprit);
     ruling_raise(alarm, slowness->since_ns, culprit.loop->process,
-                  "The job has slowed down: for %.0f s it has gone at %s", slowness->seconds,
-                  text.data);
+                 "The job has slowed down: for %.0f s it has gone at %s", slowness->seconds,
+                 text.data);
     alarm->waits_for_ranks =
         culprit.seen && culprit.seen->site.collective && !waits_for_cpu(&culprit);
     return RULING_RAISE;
@@ -161,7 +163,8 @@ static enum ruling judge_recovery(struct slowdown_rule *rule, const struct live_
     return RULING_RECOVER;
 }
 
-enum ruling slowdown_judge(struct slowdown_rule *rule, const struct live_job *job, struct alarm *alarm)
+enum ruling slowdown_judge(struct slowdown_rule *rule, const struct live_job *job,
+                           struct alarm *alarm)
 {
     follow_loops(rule, job);
     if (rule->slow_tid)

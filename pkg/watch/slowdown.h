@@ -20,4 +20,5 @@ struct slowdown_rule {
 };
 
 void slowdown_rule_free(struct slowdown_rule *rule);
-enum ruling slowdown_judge(struct slowdown_rule *rule, const struct live_job *job, struct alarm *alarm);
+enum ruling slowdown_judge(struct slowdown_rule *rule, const struct live_job *job,
+                           struct alarm *alarm);

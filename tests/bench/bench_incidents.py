@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import random
 import re
 import signal
 import subprocess
@@ -77,6 +78,8 @@ def all_jobs():
             found += [(style, trouble, kind) for style in styles]
     first = 100 * int(os.environ.get("INCIDENTS_SEED", "0"))
     jobs = [Job(style, trouble, first + i, kind) for i, (style, trouble, kind) in enumerate(found)]
+    # Those that take much CPU are then unlikely to run together.
+    random.Random(first).shuffle(jobs)
     return [job for job in jobs if re.search(os.environ.get("INCIDENTS_ONLY", ""), job.name)]
 
 
@@ -160,7 +163,9 @@ def main():
     right = 100 * sum(right for right, _ in results) / max(len(results), 1)
     show(f"right kind, rank and function, of {len(results)}", right, "%", least=95)
     for kind, (_, target, _) in KINDS.items():
-        delays = [delay for job, (_, delay) in zip(troubled, results, strict=True) if job.kind == kind]
+        delays = [
+            delay for job, (_, delay) in zip(troubled, results, strict=True) if job.kind == kind
+        ]
         show(f"{kind}: the latest report", max(delays, default=0), "s", target)
     return 1 if misses else 0
 

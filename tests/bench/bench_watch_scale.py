@@ -107,7 +107,9 @@ async def run_agent(controller, number, token, sent):
         question["seen"] = reply["version"]
         if reply["orders"] and not recorder:
             order = question["watching"] = reply["orders"][0]["id"]
-            recorder = asyncio.create_task(record(Line(controller, number, line.session), order, sent))
+            recorder = asyncio.create_task(
+                record(Line(controller, number, line.session), order, sent)
+            )
 
 
 def cpu_seconds(process):

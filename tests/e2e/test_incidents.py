@@ -26,7 +26,9 @@ AT_FAULT = 1
 
 
 def incidents(tenant, job=None):
-    found = [o for k in ("captureset", "capture") for o in tenant.get(k, None, "podprof.dev/incident")]
+    found = [
+        o for k in ("captureset", "capture") for o in tenant.get(k, None, "podprof.dev/incident")
+    ]
     return [o for o in found if job in (None, o["metadata"]["name"].rsplit("-", 2)[0])]
 
 

@@ -12,7 +12,9 @@ from support.tenant import phase, seconds
 
 def watches(tenant, count, seconds_recorded=0):
     def recording():
-        found = [w for w in tenant.get("capture", None, "podprof.dev/watch") if phase(w) == "Recording"]
+        found = [
+            w for w in tenant.get("capture", None, "podprof.dev/watch") if phase(w) == "Recording"
+        ]
         starts = [seconds(watch["status"]["recording"]["startedAt"]) for watch in found]
         return len(found) == count and time.time() >= max(starts) + seconds_recorded and found
 
@@ -82,7 +84,9 @@ def test_a_watch_follows_a_restart_and_an_outage_costs_it_nothing(tenant, faults
 @pytest.mark.full
 def test_what_is_older_than_keep_is_deleted(tenant, tmp_path):
     def stored():
-        folder = tenant.release.bucket.download(f"team/{tenant.namespace}", tmp_path / str(time.time()))
+        folder = tenant.release.bucket.download(
+            f"team/{tenant.namespace}", tmp_path / str(time.time())
+        )
         return [path.name for path in folder.rglob("*") if path.is_file()]
 
     tenant.start_servers(["web"], {"watch": "record", "keep": "1m"})

@@ -17,8 +17,8 @@ PROGRAM = """
 import ctypes, sys, time
 
 def train_step():
-    sum(range(500_000))
-    time.sleep(0.1)
+    sum(range(2_000_000))
+    time.sleep(0.05)
 
 def read_shard():
     sys.stdin.readline()
@@ -37,7 +37,7 @@ def train(seconds):
 train(float(sys.argv[1]))
 if sys.argv[2] == "hang":
     read_shard()
-    train(600)
+    train(60)
 decode()
 """
 
@@ -46,7 +46,9 @@ def watch(folder, *arguments, flags=("--watch",)):
     (folder / "job.py").write_text(PROGRAM)
     command = ["prlimit", "--core=0", BUILD / "drivers/run", *flags, "-o", folder / "out", "--"]
     streams = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*command, "/usr/bin/python3", folder / "job.py", *arguments], **streams)
+    return subprocess.Popen(
+        [*command, "/usr/bin/python3", folder / "job.py", *arguments], **streams
+    )
 
 
 def incidents(folder):
@@ -86,7 +88,9 @@ def test_a_hang_is_reported_while_it_lasts_and_again_when_it_is_over(tmp_path):
     assert "It recovered at" in over.summary["verdict"]
     with Browser() as browser:
         browser.open(over.folder / "report.html")
-        assert "read_shard" in browser.evaluate("document.getElementById('last-stacks').textContent")
+        assert "read_shard" in browser.evaluate(
+            "document.getElementById('last-stacks').textContent"
+        )
         assert not browser.errors()
 
 

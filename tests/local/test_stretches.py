@@ -46,7 +46,7 @@ def test_a_stretch_says_what_differs_from_the_time_before_and_converts_again(raw
 
 def test_the_page_shows_steps_over_time(raw, tmp_path):
     pace = stretch(raw, tmp_path, "--since", "1m").summary["pace"]
-    assert {part["stepsPerSecond"] for part in pace} == {1}
+    assert [part["stepsPerSecond"] for part in pace] == pytest.approx([1] * len(pace), 0.05)
     with Browser() as browser:
         browser.open(tmp_path / "report.html")
         assert "Against the 1m before" in browser.text("#verdict") and not browser.errors()

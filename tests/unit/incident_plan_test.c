@@ -247,8 +247,8 @@ static void the_rank_that_waits_for_no_other_begins_the_incident(void **state)
     wait_for_ranks(ranks[0], 100, 118);
     raise_alarm(ranks[1], ALARM_HANG, 100, 119);
     assert_news(119, 1e6, "hang raised at 119");
-    assert_non_null(
-        strstr(json_text_at(only_object(), "metadata", "annotations", ANNOTATION_ALARM), "train-1"));
+    assert_non_null(strstr(json_text_at(only_object(), "metadata", "annotations", ANNOTATION_ALARM),
+                           "train-1"));
 }
 
 static void a_rank_that_is_cut_off_is_not_taken_to_be_at_work(void **state)

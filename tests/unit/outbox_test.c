@@ -161,7 +161,7 @@ static void a_new_order_gets_a_queue_that_no_other_uses(void **state)
     struct outbox *outbox = open_in(state, LIMIT_BYTES);
     outbox_memory(outbox)->recordings[EXECUTOR_ORDINARY] =
         (struct recording_state){ "a", .queue = 0 };
-    for (unsigned queue = 1; queue < OUTBOX_QUEUES; queue++) {
+    for (unsigned queue = 1; queue < CAPTURE_QUEUES; queue++) {
         assert_int_equal(outbox_choose_queue(outbox), queue);
         assert_int_equal(append(outbox, queue, queue == 4 ? 0 : 1, false), 0);
     }

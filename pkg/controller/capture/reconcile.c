@@ -4,8 +4,8 @@
 #include "api/node_facts.h"
 #include "api/owners.h"
 #include "api/resources.h"
-#include "api/watch.h"
 #include "api/stretch.h"
+#include "api/watch.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -13,8 +13,8 @@
 #include "controller/capture/plan.h"
 #include "controller/memory_room.h"
 #include "controller/status.h"
-#include "conversion/capture_context.h"
 #include "controller/stretch/reconcile.h"
+#include "conversion/capture_context.h"
 
 #include <sys/param.h>
 

@@ -109,7 +109,8 @@ static struct watched_run read_run(const json_t *watch, const struct status *sta
         .kinds = kinds_named(watch),
         .is_recording = status->phase == PHASE_RECORDING && !reason,
         .heard_by = status->recording.heard_by,
-        .silent_since_ms = status->recording.heard_ms ? status->recording.heard_ms - HEARING_LAG_MS : 0,
+        .silent_since_ms =
+            status->recording.heard_ms ? status->recording.heard_ms - HEARING_LAG_MS : 0,
         .started_ms = status->target.started_ms,
         .has_completed = text_equal(reason, EXIT_REASON_COMPLETED),
         .has_crashed = text_equal(reason, EXIT_REASON_ERROR) || text_equal(reason, EXIT_REASON_OOM),

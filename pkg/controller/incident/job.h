@@ -18,7 +18,7 @@ struct watched_run {
     bool has_exact_end; /* the agent saw it; the kubelet gives only the second */
     bool has_completed, has_crashed;
     bool is_recording;
-    unsigned kinds; /* that its watch names */
+    unsigned kinds;          /* that its watch names */
     const char *heard_by;    /* the replica that its agent sends to */
     int64_t silent_since_ms; /* of its agent; 0 if it is not known to be silent */
 };

@@ -26,7 +26,8 @@ int64_t waiting_counts_from_ms(const struct watched_job *job, const struct job_a
     int64_t since_ms = alarm->alarm.since_ms;
     int64_t latest_ms = since_ms + LONGEST_WAIT_MS;
     AUTO_FREE bool *is_hung = xcalloc(job->run_count, sizeof *is_hung);
-    for (const struct job_alarm *each = job->alarms; each < job->alarms + job->alarm_count; each++) {
+    for (const struct job_alarm *each = job->alarms; each < job->alarms + job->alarm_count;
+         each++) {
         if (!is_hang_beside(each, alarm))
             continue;
         /* That one is at fault, so it begins the incident. */
@@ -41,8 +42,8 @@ int64_t waiting_counts_from_ms(const struct watched_job *job, const struct job_a
         if (run != alarm->run && has_died)
             return 0;
         /* A launcher has no rank, and never hangs. */
-        if (is_hung[run - job->runs] || !run->is_recording || !(run->kinds & ALARM_BIT(ALARM_HANG)) ||
-            run->rank.is_set != alarm->run->rank.is_set)
+        if (is_hung[run - job->runs] || !run->is_recording ||
+            !(run->kinds & ALARM_BIT(ALARM_HANG)) || run->rank.is_set != alarm->run->rank.is_set)
             continue;
         if (!run->silent_since_ms)
             due_ms = latest_ms;

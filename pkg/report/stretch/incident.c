@@ -212,7 +212,8 @@ static bool was_struck(const struct suspect *suspect)
 /* The signs that `a` failed before `b`, surest first. */
 static bool stopped_long_before(const struct suspect *a, const struct suspect *b)
 {
-    return a->last_own_ms && a->last_own_ms + a->doubt_ms + SECOND_MS <= b->last_own_ms;
+    return a->last_own_ms && !a->last_awaited_ranks &&
+           a->last_own_ms + a->doubt_ms + SECOND_MS <= b->last_own_ms;
 }
 
 static bool was_alone_struck(const struct suspect *a, const struct suspect *b)
@@ -227,7 +228,8 @@ static bool ended_before(const struct suspect *a, const struct suspect *b)
 
 static bool stopped_before(const struct suspect *a, const struct suspect *b)
 {
-    return a->last_own_ms && a->last_own_ms + a->doubt_ms + SAME_TIME_MS <= b->last_own_ms;
+    return a->last_own_ms && !a->last_awaited_ranks &&
+           a->last_own_ms + a->doubt_ms + SAME_TIME_MS <= b->last_own_ms;
 }
 
 static bool was_waited_for(const struct suspect *a, const struct suspect *b)
