@@ -162,7 +162,7 @@ static void settle_process(struct resource_account *account, struct round *round
 {
     struct process_use *use = use_of(account, process);
     uint64_t values[ARRAY_LENGTH(use->totals)] = { [METRIC_CPU_NS] = use->recent_cpu_ns };
-    if (is_due(account, use) &&
+    if (round->turn_count > 0 && is_due(account, use) &&
         (round->turn++ + round->turn_count - round->first_turn) % round->turn_count <
             READS_PER_SEGMENT) {
         read_files(process, use, values);

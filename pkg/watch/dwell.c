@@ -12,7 +12,8 @@ enum {
 
 #define MOST_LOADER_CPU_S 0.002
 #define MOST_GIL_CPU_S 0.05
-#define MOST_POLL_CPU_S 0.001
+#define MOST_POLL_CPU_S 0.0002
+#define LEAST_WORK_CPU_S 0.002
 #define LEAST_SPIN_SHARE 0.9
 /* Against the longest earlier stay, and against a step's usual wait. */
 #define PATIENCE_FACTOR 3
@@ -132,7 +133,8 @@ static bool is_quiet(const struct second *second, const struct sighting *last, b
  * each time it wakes, and one that spins never sleeps. */
 static bool works_between_waits(const struct second *second)
 {
-    return second->wakes > 0 && second->running_s > MOST_POLL_CPU_S * second->wakes &&
+    return second->wakes > 0 &&
+           second->running_s > LEAST_WORK_CPU_S + MOST_POLL_CPU_S * second->wakes &&
            second->running_s + second->run_queue_s < LEAST_SPIN_SHARE * second->alive_s;
 }
 

@@ -44,7 +44,8 @@ const RESOURCE_CHARTS = [
 
 /**
  * The chart reaches up to the limit, which is a dashed line, or else to the peak.
- * @param {Pick<Resources, "limits" | "startSeconds" | "seconds">} resources @param {Series} series
+ * @param {Pick<Resources, "limits" | "startSeconds" | "seconds">} resources
+ * @param {Series} series
  * @param {Omit<typeof RESOURCE_CHARTS[0], "key">} chart
  * @returns {TimelineRow}
  */
