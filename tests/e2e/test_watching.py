@@ -9,6 +9,9 @@ from support import specs, wait
 from support.report import Report
 from support.tenant import phase, seconds
 
+# Each of these processes outlasts a few periods of a watch.
+WORK = "/split 0.4; sleep 0.6"
+
 
 def watches(tenant, count, seconds_recorded=0):
     def recording():
@@ -27,7 +30,7 @@ def stretch(tenant, folder, *arguments):
 
 
 def test_a_running_job_is_watched_and_read_by_the_clock_also_when_it_has_gone(tenant, tmp_path):
-    pod = tenant.pod("train", specs.UNTIL_TOLD, terminationGracePeriodSeconds=1)
+    pod = tenant.pod("train", f"while :; do {WORK}; done", terminationGracePeriodSeconds=1)
     tenant.create(specs.indexed_job(pod, 2))
     first = tenant.running(tenant.pod_of("train"))["metadata"]["name"]
     tenant.kubectl("annotate", "job/train", "podprof.dev/watch=true")
@@ -62,7 +65,7 @@ def test_a_long_capture_is_read_while_it_records(tenant, tmp_path):
 
 @pytest.mark.full
 def test_a_watch_follows_a_restart_and_an_outage_costs_it_nothing(tenant, faults, tmp_path):
-    script = "until rm /tmp/restart; do /split 0.05; sleep 0.2; done"
+    script = f"until rm /tmp/restart; do {WORK}; done"
     tenant.create(tenant.pod("web", script, {"watch": "true"}, restartPolicy="Always"))
     (first,) = watches(tenant, 1, seconds_recorded=3)
     tenant.kubectl("exec", "web", "-c", "main", "--", "touch", "/tmp/restart")

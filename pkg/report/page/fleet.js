@@ -86,7 +86,7 @@ export function workloadLayouts(summary, name) {
   const regressions = {
     id: "regressions",
     title: "Regressions",
-    note: "Usual is the median of the earlier runs. A function's figures are its share of the workload.",
+    note: "Usual is the median of the earlier runs. A function has its share of the workload.",
     columns: [
       narrowName,
       shownColumn("Usual", "usual", (row) => formatRegressed(row, "usual")),

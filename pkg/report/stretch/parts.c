@@ -164,8 +164,10 @@ void stretch_parts_add(struct stretch_parts *parts, const struct stretch_spec *s
         observations_add(&parts->judged, segment, info);
     else if (time_range_has(stretch_before(spec), info))
         observations_add(&parts->before, segment, info);
-    if (is_judged && spec->is_incident &&
-        (spec->alarm.kind == ALARM_HANG || spec->alarm.kind == ALARM_CRASH)) {
+    /* A hang's stacks are of when it was noticed, as it may have ended since. */
+    bool is_hung =
+        spec->alarm.kind == ALARM_HANG && info->start_ns / MILLISECOND_NS < spec->alarm.at_ms;
+    if (is_judged && spec->is_incident && (is_hung || spec->alarm.kind == ALARM_CRASH)) {
         AUTO_PROFILE struct profile *copy = segment_copy(info, segment);
         ending_keep_any(&parts->last, &copy);
     }

@@ -15,6 +15,8 @@
 #define LEAST_GROWTH_MS (20 * SECOND_MS)
 /* A detector knows the start of the trouble only to about this. */
 #define ONSET_DOUBT_MS (2 * SECOND_MS)
+/* It sees the job go on for a while before it says that it has recovered. */
+#define RECOVERY_DOUBT_MS (5 * SECOND_MS)
 #define LEAST_JUDGED_MS (5 * SECOND_MS)
 
 struct stretch_spec stretch_spec_new(int64_t from_ms, int64_t to_ms, const struct alarm *alarm)
@@ -69,7 +71,7 @@ struct time_range stretch_judged(const struct stretch_spec *spec)
     const struct alarm *alarm = &spec->alarm;
     int64_t from_ms = onset_ms(spec);
     if (alarm->recovered_ms >= from_ms + LEAST_JUDGED_MS)
-        range.to_ms = MIN(range.to_ms, alarm->recovered_ms - ONSET_DOUBT_MS);
+        range.to_ms = MIN(range.to_ms, MAX(alarm->recovered_ms - RECOVERY_DOUBT_MS, alarm->at_ms));
     if (alarm->kind == ALARM_HANG)
         from_ms -= HANG_LEAD_MS;
     else if (alarm->kind == ALARM_CRASH)
