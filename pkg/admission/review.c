@@ -259,9 +259,7 @@ static void review_pod(const json_t *pod, bool created, const struct namespace_f
         warn_of_refusals(&review, refusals);
         return;
     }
-    /* Only a sidecar outlives its target, so a watch wants one in a pod of any kind. */
-    if (!created ||
-        (is_watched ? options->inject == INJECT_EPHEMERAL : !policy_prefers_sidecar(pod, options)))
+    if (!created || !policy_prefers_sidecar(pod, options))
         return;
     const char *obstacle = policy_sidecar_obstacle(pod, options, facts);
     if (obstacle)

@@ -12,8 +12,8 @@ const struct finding_rule watch_rules[] = {
     { "WatchAgentLimit", SEVERITY_ERROR,
       "Each run of a container needs a new ephemeral agent. A pod gets only so many, and a watch "
       "leaves the last two for captures.",
-      "Put podprof.dev/watch on the pod template and create the pod again, so that it gets a "
-      "sidecar." },
+      "Put podprof.dev/watch and podprof.dev/inject: sidecar on the pod template, and create the "
+      "pod again." },
     { "AgentTooOld", SEVERITY_INFO,
       "The pod's agent is of a release that has no watches. An agent stays at the version that it "
       "was added with, so the watch adds an ephemeral one.",

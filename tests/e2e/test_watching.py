@@ -85,12 +85,9 @@ def test_a_watch_follows_a_restart_and_an_outage_costs_it_nothing(tenant, faults
 
 
 @pytest.mark.full
-def test_what_is_older_than_keep_is_deleted(tenant, tmp_path):
+def test_what_is_older_than_keep_is_deleted(tenant):
     def stored():
-        folder = tenant.release.bucket.download(
-            f"team/{tenant.namespace}", tmp_path / str(time.time())
-        )
-        return [path.name for path in folder.rglob("*") if path.is_file()]
+        return tenant.release.bucket.list(f"team/{tenant.namespace}/")
 
     tenant.start_servers(["web"], {"watch": "record", "keep": "1m"})
     watches(tenant, 1, seconds_recorded=3)

@@ -123,6 +123,7 @@ def test_the_disruption_budget_is_on_for_two_replicas_and_can_be_turned_off():
     assert "PodDisruptionBudget" not in kinds_with(bucket, "podDisruptionBudget.enabled=false")
     # As with --reuse-values from a release that had none of these.
     absent = "podDisruptionBudget=null,networkPolicy=null,storage.volume.move=null"
+    absent += ",prometheusRule=null,watchBudgets=null"
     assert kinds_with(bucket, absent) == kinds_with(bucket)
 
 

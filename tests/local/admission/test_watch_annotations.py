@@ -17,12 +17,16 @@ def admit(api, annotations, **spec):
     return sidecars and [variable["name"] for variable in sidecars[0]["env"]], answer.ours
 
 
-@pytest.mark.parametrize("policy", ["Never", "Always"])
-def test_a_pod_of_any_kind_gets_a_sidecar_which_has_a_first_order_only_for_a_profile(api, policy):
-    variables, warned = admit(api, {"watch": "true", "container": "main"}, restartPolicy=policy)
+def test_a_job_gets_a_sidecar_which_has_a_first_order_only_for_a_profile(api):
+    variables, warned = admit(api, {"watch": "true", "container": "main"})
     assert "PODPROF_ORDER" not in variables and warned == []
-    variables, warned = admit(api, {"watch": "true", "profile": "cpu"}, restartPolicy=policy)
+    variables, warned = admit(api, {"watch": "true", "profile": "cpu"})
     assert "PODPROF_ORDER" in variables and warned == []
+
+
+def test_a_server_stays_pid_1_unless_it_asks_for_a_sidecar(api):
+    assert admit(api, {"watch": "true"}, restartPolicy="Always") == (None, [])
+    assert admit(api, {"watch": "true", "inject": "sidecar"}, restartPolicy="Always")[0]
 
 
 @pytest.mark.parametrize(
