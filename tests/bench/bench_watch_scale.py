@@ -130,7 +130,7 @@ async def measure(controller, tokens, store):
     cpu, chunks = cpu_seconds(controller.process) - cpu, sum(sent.values()) - chunks
     show("chunks taken, of those due", 100 * chunks / WATCHED / MEASURED_SECONDS, "%", least=99)
     show("calls that were tried again", Line.retries)
-    show("the controller's CPU", cpu / MEASURED_SECONDS, "cores", 0.5)
+    show("the controller's CPU, in cores", cpu / MEASURED_SECONDS, "", 0.5)
     show("its peak memory", controller.memory_mib(), "MiB", 256)
     folders = {pack.parent for pack in store.rglob("*.recording")}
     show("pods with a pack in the store", len(folders), least=WATCHED)
