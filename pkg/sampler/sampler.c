@@ -358,7 +358,9 @@ static const char *tick(struct recording *recording, int64_t now_ms, int64_t *sc
 static const char *close_segment(struct recording *recording, struct error *err)
 {
     tracker_settle(&recording->tracker);
-    if (!recording->awaits_interpreter && hand_over(recording, NULL, err) < 0)
+    if (recording->awaits_interpreter)
+        recording->used_bytes = budget_used_bytes();
+    else if (hand_over(recording, NULL, err) < 0)
         return END_FAILED;
     return stay_within_memory(recording) ? NULL : END_STOPPED;
 }

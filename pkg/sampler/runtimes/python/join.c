@@ -255,8 +255,9 @@ static bool is_importing(const struct join *join)
  * code that we first read after the sample. */
 static bool may_be_successor(const struct join *join, const struct python_code *code)
 {
-    if (code->loaded_ms >= join->sample->taken_ns / MILLISECOND_NS && is_importing(join))
-        return !join->sample->is_waiting;
+    if (!join->sample->is_waiting && code->loaded_ms >= join->sample->taken_ns / MILLISECOND_NS &&
+        is_importing(join))
+        return true;
     return join->process->image.minor > 10 && !code->frame_size && join->base &&
            frame_pointer_find(&join->memory->sites, &join->words) == join->base;
 }
