@@ -10,7 +10,6 @@
 
 struct detector {
     unsigned kinds;
-    struct profile *decoded;
     struct live_job *job;
     struct hang_rule hang;
     struct slowdown_rule slowdown;
@@ -33,7 +32,6 @@ void detector_free(struct detector *detector)
 {
     if (!detector)
         return;
-    profile_free(detector->decoded);
     live_job_free(detector->job);
     slowdown_rule_free(&detector->slowdown);
     leak_rule_free(&detector->leak);
@@ -103,20 +101,6 @@ bool detector_add(struct detector *detector, const struct profile *segment,
             has_changed |= apply(detector, kind, judge(detector, kind, &alarm), &alarm);
     }
     return has_changed;
-}
-
-bool detector_add_encoded(struct detector *detector, const void *bytes, size_t size)
-{
-    if (!detector->kinds)
-        return false;
-    struct segment_info info;
-    struct error err;
-    detector->decoded = detector->decoded ?: profile_new();
-    profile_clear(detector->decoded);
-    if (segment_decode(bytes, size, &info, detector->decoded, &err) < 0)
-        return false;
-    json_decref(TAKE(info.findings));
-    return detector_add(detector, detector->decoded, &info);
 }
 
 bool detector_add_crash(struct detector *detector, int exit_code)

@@ -24,8 +24,6 @@ void detector_free(struct detector *detector);
  * changed: one was raised, or has recovered. */
 bool detector_add(struct detector *detector, const struct profile *segment,
                   const struct segment_info *info);
-/* Bytes that are no segment count as a missing one. */
-bool detector_add_encoded(struct detector *detector, const void *bytes, size_t size);
 /* The target has ended badly, and nobody had asked it to. Segments do not say so, so this is the
  * only source of a crash. `exit_code` is as a shell gives it. */
 bool detector_add_crash(struct detector *detector, int exit_code);

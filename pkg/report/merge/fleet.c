@@ -78,11 +78,6 @@ static void add_member(struct pool *pool, struct workload *workload, struct memb
     workload->window_s += window_s;
 }
 
-static double share_at(const json_t *object, const char *key)
-{
-    return input_number(json_at(object, key), 100) / 100;
-}
-
 static double rounded(double value)
 {
     return round(1000 * value) / 1000;
@@ -102,7 +97,7 @@ static json_t *describe_workload(const struct fleet *fleet, const struct workloa
         json_t *same = json_find(functions, "name", json_string_value(name));
         if (same)
             json_object_set_new(same, "percent",
-                                summary_percent(share + share_at(same, "percent"), 1));
+                                summary_percent(share + fleet_share_at(same, "percent"), 1));
         else
             json_array_append_new(functions,
                                   json_pack("{sO ss so}", "name", name, "kind", rows[next].kind,
@@ -186,11 +181,11 @@ static void tell_growth(const struct fleet *fleet, struct buffer *text)
     const char *since = fleet->most_runs > 1 ? "earlier runs" : "last run";
     if (grown)
         buffer_printf(text, " Since the %s, %s grew most: from %.0f%% to %.0f%% of %s.", since,
-                      name, 100 * share_at(grown, "previousPercent"),
-                      100 * share_at(grown, "percent"), json_text_at(grown, "workload"));
+                      name, 100 * fleet_share_at(grown, "previousPercent"),
+                      100 * fleet_share_at(grown, "percent"), json_text_at(grown, "workload"));
     else if (top)
         buffer_printf(text, " Its top function is %s at %.0f%%.", name,
-                      100 * share_at(top, "percent"));
+                      100 * fleet_share_at(top, "percent"));
     if (!grown && fleet->most_runs > 0)
         buffer_printf(text, " No function grew since the %s.", since);
     else if (!grown && fleet->history)

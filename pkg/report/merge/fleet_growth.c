@@ -80,11 +80,6 @@ static double figure(const json_t *value)
     return json_is_number(value) ? input_number(value, 1e18) : NAN;
 }
 
-static double share_at(const json_t *object, const char *key)
-{
-    return input_number(json_at(object, key), 100) / 100;
-}
-
 static double amount_per_pod(const json_t *run)
 {
     return figure(json_at(run, "bytesPerPod") ?: json_at(run, "busyPerPod"));
@@ -220,14 +215,14 @@ static bool is_costlier(const struct fleet_growth *growth, const json_t *now, co
 
 static double points_grown(const json_t *grown)
 {
-    return share_at(grown, "percent") - share_at(grown, "previousPercent");
+    return fleet_share_at(grown, "percent") - fleet_share_at(grown, "previousPercent");
 }
 
 static void judge_function(struct fleet_growth *growth, const json_t *now, const json_t *runs,
                            json_t *function)
 {
     const char *name = json_text_at(function, "name");
-    double is = share_at(function, "percent");
+    double is = fleet_share_at(function, "percent");
     if (is < LEAST_GROWTH)
         return;
     struct series shares = { 0 }, samples = { 0 };
@@ -236,7 +231,8 @@ static void judge_function(struct fleet_growth *growth, const json_t *now, const
     json_array_foreach(runs, index, run) {
         const json_t *same = json_find(json_at(run, "functions"), "name", name);
         series_add(&shares, run,
-                   same ? share_at(same, "percent") : share_at(run, "unlistedBelowPercent"));
+                   same ? fleet_share_at(same, "percent")
+                        : fleet_share_at(run, "unlistedBelowPercent"));
         series_add(&samples, run, figure(json_at(run, "samples")));
     }
     double was = usual(&shares);

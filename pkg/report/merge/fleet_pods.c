@@ -30,6 +30,11 @@ json_t *fleet_image(const json_t *object)
                      short_text(object, "imageID", MAX_IMAGE));
 }
 
+double fleet_share_at(const json_t *object, const char *key)
+{
+    return input_number(json_at(object, key), 100) / 100;
+}
+
 void fleet_insert_by(json_t *list, json_t *item, double (*weight)(const json_t *))
 {
     size_t at = json_array_size(list);

@@ -31,5 +31,7 @@ void fleet_pods_free(struct fleet_pods *pods);
 
 /* A copy of the object's "image" and "imageID", or NULL if it names no image. */
 json_t *fleet_image(const json_t *object);
+/* The object's percentage of that name, from 0 to 1. */
+double fleet_share_at(const json_t *object, const char *key);
 /* Keeps the list in order of `weight`, highest first. Takes the item. */
 void fleet_insert_by(json_t *list, json_t *item, double (*weight)(const json_t *));
