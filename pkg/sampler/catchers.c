@@ -31,6 +31,8 @@ enum {
     COMPARED_STACK_BYTES = 512,
     /* From Linux 6.12, a thread that asks for short turns displaces others when it wakes. */
     SHORTEST_TURN_NS = 100000,
+    /* Longer than the others' turns, and yet waited out before the next sample. */
+    LONG_TURN_NS = 3 * MILLISECOND_NS,
 };
 
 struct catcher {
@@ -69,7 +71,7 @@ static bool move_to_cpu(int cpu)
     return has_moved;
 }
 
-static void ask_for_short_turns(void)
+static void ask_for_turns(uint64_t length_ns)
 {
     /* The kernel's sched_attr, which the C library lacks. */
     struct {
@@ -81,8 +83,18 @@ static void ask_for_short_turns(void)
     } attributes;
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0)
         return;
-    attributes.runtime = SHORTEST_TURN_NS;
+    attributes.runtime = length_ns;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* The scheduler owes us the time that we wait for our CPU, and the longer a turn we ask for, the
+ * longer we wait. That credit outbids a thread that has waited too, so at the next few samples we
+ * displace it and keep the CPU until its frames have been read. */
+static void earn_credit(void)
+{
+    ask_for_turns(LONG_TURN_NS);
+    sched_yield();
+    ask_for_turns(SHORTEST_TURN_NS);
 }
 
 static bool stands_at(const struct perf_sample *sample)
@@ -139,7 +151,6 @@ static void *run_catcher(void *context)
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, PERF_SAMPLE_SIGNAL);
-    ask_for_short_turns();
     pthread_mutex_lock(&catchers->table->lock);
     catcher->tid = gettid();
     while (!catchers->is_closing) {
@@ -149,10 +160,8 @@ static void *run_catcher(void *context)
             continue;
         }
         pthread_mutex_unlock(&catchers->table->lock);
-        /* The scheduler owes us the time that we wait for our CPU. That credit lets us displace the
-         * thread at the next few samples, and keep the CPU until its frames have been read. */
         if (catcher->wakes++ % CATCHES_PER_YIELD == 0)
-            sched_yield();
+            earn_credit();
         sigwaitinfo(&signals, NULL);
         if (!spin_for_lock(&catchers->table->lock))
             pthread_mutex_lock(&catchers->table->lock);

@@ -4,10 +4,13 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     MAX_STACK_BYTES = 8 << 20,
     STEP_BYTES = 16 << 10,
+    CACHE_LINE_BYTES = 64,
+    PREFETCHED_BYTES = 1 << 10,
 };
 
 void stack_memory_reset(struct stack_memory *memory, pid_t pid, uint64_t address,
@@ -74,6 +77,12 @@ bool stack_memory_read(struct stack_memory *memory, uint64_t address, uint64_t *
         extend(memory, offset + sizeof *value);
     if (offset + sizeof *value > memory->size)
         return false;
+    /* Another CPU wrote the copy, and each frame's place depends on the one before. */
+    size_t ahead = MIN(offset + PREFETCHED_BYTES, memory->size);
+    for (size_t at = MAX(memory->prefetched, offset); at < ahead; at += CACHE_LINE_BYTES) {
+        __builtin_prefetch(memory->bytes + at);
+        memory->prefetched = at + CACHE_LINE_BYTES;
+    }
     memcpy(value, memory->bytes + offset, sizeof *value);
     return true;
 }

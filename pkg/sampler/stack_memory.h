@@ -14,6 +14,7 @@ struct stack_memory {
     const uint8_t *bytes;
     size_t size;
     size_t copied_size; /* the part that was taken with the sample */
+    size_t prefetched;
     bool goes_on;
     bool is_cut_off; /* it went on, but the rest could not be read or had changed */
     /* Where the copy's outermost return addresses lie. While the process still has them there,

@@ -11,7 +11,7 @@ struct machine {
     struct stack_memory *memory;
     const struct registers *registers;
     uint64_t cfa;
-    uint64_t operands[MAX_OPERANDS];
+    uint64_t *operands;
     size_t count;
 };
 
@@ -81,20 +81,29 @@ static bool execute(struct machine *machine, const struct operation *operation)
     return code == DW_OP_drop || (machine->count > 0 && combine(code, top - 1, *top));
 }
 
-/* Gives the value, or for a saved register its address. */
-static bool evaluate(struct machine *machine, const struct location *location, uint64_t *result)
+static bool run(struct machine *machine, const struct location *location, uint64_t *result)
 {
     machine->count = 0;
-    if (location->kind == LOCATION_SAVED_AT_CFA)
-        push(machine, machine->cfa + (uint64_t)location->offset);
-    else if (location->kind == LOCATION_REGISTER)
-        push_register(machine, location->base, (uint64_t)location->offset);
     for (int i = 0; i < location->operation_count; i++)
         if (!execute(machine, &machine->rule->operations[location->offset + i]))
             return false;
     if (machine->count == 0)
         return false;
     *result = machine->operands[machine->count - 1];
+    return true;
+}
+
+/* Gives the value, or for a saved register its address. */
+static inline bool evaluate(struct machine *machine, const struct location *location,
+                            uint64_t *result)
+{
+    if (location->kind == LOCATION_SAVED_AT_CFA)
+        *result = machine->cfa;
+    else if (location->kind != LOCATION_REGISTER)
+        return run(machine, location, result);
+    else if (!registers_get(machine->registers, location->base, result))
+        return false;
+    *result += (uint64_t)location->offset;
     return true;
 }
 
@@ -121,7 +130,8 @@ static void restore(struct machine *machine, const struct location *location,
 bool step_to_caller(const struct rule *rule, struct stack_memory *memory,
                     struct registers *registers, uint64_t *return_slot)
 {
-    struct machine machine = { .rule = rule, .memory = memory, .registers = registers };
+    uint64_t operands[MAX_OPERANDS];
+    struct machine machine = { rule, memory, registers, .operands = operands };
     if (!evaluate(&machine, &rule->cfa, &machine.cfa))
         return false;
     struct registers caller = *registers;

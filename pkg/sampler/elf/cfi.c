@@ -43,6 +43,8 @@ struct cfi {
     struct image *image;
     uint64_t index_address;
     struct image_table index;
+    uint64_t cie_address; /* of the latest, which most entries share */
+    struct buffer cie;
     struct wrapper whole; /* for an object with no index, as static programs often are */
 };
 
@@ -127,6 +129,7 @@ void cfi_free(struct cfi *cfi)
         return;
     wrapper_close(&cfi->whole);
     image_table_free(&cfi->index);
+    buffer_free(&cfi->cie);
     free(cfi);
 }
 
@@ -152,18 +155,26 @@ static bool append_entry(struct image *image, uint64_t address, struct buffer *o
     return true;
 }
 
+static bool read_cie(struct cfi *cfi, uint64_t address)
+{
+    if (TAKE_VALUE(cfi->cie_address, address) != address)
+        cfi->cie.size = 0;
+    return cfi->cie.size > 0 || append_entry(cfi->image, address, &cfi->cie);
+}
+
 /* The FDE keeps its address, which its pointers are relative to. Its CIE moves up next to it. */
-static bool wrap_entry(struct image *image, uint64_t fde, struct wrapper *wrapper)
+static bool wrap_entry(struct cfi *cfi, uint64_t fde, struct wrapper *wrapper)
 {
     AUTO_BUFFER struct buffer entry = { 0 };
     AUTO_BUFFER struct buffer content = { 0 };
     uint32_t back_to_cie;
-    if (!append_entry(image, fde, &entry))
+    if (!append_entry(cfi->image, fde, &entry))
         return false;
     memcpy(&back_to_cie, entry.data + sizeof(uint32_t), sizeof back_to_cie);
-    if (!append_entry(image, fde + sizeof(uint32_t) - back_to_cie, &content))
+    if (!read_cie(cfi, fde + sizeof(uint32_t) - back_to_cie))
         return false;
-    size_t cie_size = content.size;
+    size_t cie_size = cfi->cie.size;
+    buffer_append(&content, cfi->cie.data, cie_size);
     back_to_cie = (uint32_t)(cie_size + sizeof(uint32_t));
     memcpy(entry.data + sizeof(uint32_t), &back_to_cie, sizeof back_to_cie);
     buffer_append(&content, entry.data, entry.size);
@@ -277,7 +288,7 @@ struct rule *cfi_rule(struct cfi *cfi, uint64_t address, uint64_t *end)
     AUTO(wrapper_close) struct wrapper wrapper = { 0 };
     struct image_row row;
     if (!find_row(cfi, address, &row) ||
-        !wrap_entry(cfi->image, cfi->index_address + (uint64_t)row.value, &wrapper))
+        !wrap_entry(cfi, cfi->index_address + (uint64_t)row.value, &wrapper))
         return NULL;
     return rule_at(wrapper.frames, address, end);
 }

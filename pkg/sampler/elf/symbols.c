@@ -5,15 +5,13 @@
 #include "sampler/elf/dynamic.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 enum {
     MAX_SYMBOLS = 4 << 20,
     MAX_ALIASES = 8,
     CHUNK_SYMBOLS = 2048,
-    RADIX_BITS = 11,
-    HUGE_PAGE_BYTES = 2 << 20,
+    SYMBOLS_PER_BUCKET = 32,
 };
 
 struct entry {
@@ -26,8 +24,12 @@ struct symbols {
     struct image *image;
     struct symbol_table table;
     uint64_t base;
+    /* A capture asks for few of half a million entries. So they are not sorted, but only grouped
+     * into buckets of equal stretches of code. */
     struct entry *entries;
-    size_t count;
+    uint32_t *bucket_starts; /* indexes of entries, and then their count */
+    uint32_t bucket_count;
+    uint32_t bucket_bytes;
 };
 
 static bool find_section_table(const struct image *image, const char *name,
@@ -42,60 +44,66 @@ static bool find_section_table(const struct image *image, const char *name,
     return true;
 }
 
-static void add_if_function(struct symbols *symbols, const Elf64_Sym *symbol)
+static size_t bucket_of(const struct symbols *symbols, uint32_t start)
 {
-    unsigned type = ELF64_ST_TYPE(symbol->st_info);
-    uint64_t start = symbol->st_value - symbols->base;
-    if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF &&
-        start <= UINT32_MAX && symbol->st_size <= UINT32_MAX &&
-        symbol->st_name < symbols->table.names_size)
-        symbols->entries[symbols->count++] =
-            (struct entry){ (uint32_t)start, (uint32_t)symbol->st_size, symbol->st_name };
+    return MIN(start / symbols->bucket_bytes, symbols->bucket_count - 1);
 }
 
-/* For a large library, faulting in small pages takes longer than reading and sorting. */
-static struct entry *allocate_entries(size_t count)
+static void count_entry(struct symbols *symbols, struct entry entry)
 {
-    struct entry *entries = xcalloc(count, sizeof *entries);
-    uintptr_t start = roundup((uintptr_t)entries, HUGE_PAGE_BYTES),
-              end = (uintptr_t)(entries + count);
-    if (end >= start + HUGE_PAGE_BYTES)
-        madvise((void *)start, end - start, MADV_HUGEPAGE);
-    return entries;
+    symbols->bucket_starts[bucket_of(symbols, entry.start)]++;
 }
 
-static void read_entries(struct symbols *symbols)
+/* Fills each bucket from its end. The file may have changed since its entries were counted. */
+static void place_entry(struct symbols *symbols, struct entry entry)
+{
+    uint32_t *next = &symbols->bucket_starts[bucket_of(symbols, entry.start)];
+    if (*next > 0)
+        symbols->entries[--*next] = entry;
+}
+
+static void visit_functions(struct symbols *symbols, void (*visit)(struct symbols *, struct entry))
 {
     const struct symbol_table *table = &symbols->table;
     AUTO_FREE Elf64_Sym *chunk = xcalloc(CHUNK_SYMBOLS, sizeof *chunk);
-    symbols->entries = allocate_entries(table->count);
     for (uint64_t done = 0; done < table->count; done += CHUNK_SYMBOLS) {
-        size_t count = table->count - done < CHUNK_SYMBOLS ? table->count - done : CHUNK_SYMBOLS;
+        size_t count = MIN(table->count - done, CHUNK_SYMBOLS);
         if (!image_read(symbols->image, table->position + done * sizeof *chunk, chunk,
                         count * sizeof *chunk))
             return;
-        for (size_t i = 0; i < count; i++)
-            add_if_function(symbols, &chunk[i]);
+        for (const Elf64_Sym *symbol = chunk; symbol < chunk + count; symbol++) {
+            unsigned type = ELF64_ST_TYPE(symbol->st_info);
+            uint64_t start = symbol->st_value - symbols->base;
+            if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF &&
+                start <= UINT32_MAX && symbol->st_size <= UINT32_MAX &&
+                symbol->st_name < table->names_size)
+                visit(symbols, (struct entry){ (uint32_t)start, (uint32_t)symbol->st_size,
+                                               symbol->st_name });
+        }
     }
 }
 
-/* A radix sort: qsort takes so long over half a million symbols that the rings overflow. */
-static void sort_entries(struct symbols *symbols)
+static uint32_t code_end(const struct symbols *symbols)
 {
-    const uint32_t mask = (1U << RADIX_BITS) - 1;
-    AUTO_FREE struct entry *spare = allocate_entries(symbols->count + 1);
-    for (unsigned shift = 0; shift < 32; shift += RADIX_BITS) {
-        struct entry *from = symbols->entries;
-        uint32_t next[(1 << RADIX_BITS) + 1] = { 0 };
-        for (size_t i = 0; i < symbols->count; i++)
-            next[(from[i].start >> shift & mask) + 1]++;
-        for (size_t digit = 0; digit < mask; digit++)
-            next[digit + 1] += next[digit];
-        for (size_t i = 0; i < symbols->count; i++)
-            spare[next[from[i].start >> shift & mask]++] = from[i];
-        symbols->entries = spare;
-        spare = from;
+    uint64_t end = 0;
+    for (size_t i = 0; i < symbols->image->segment_count; i++) {
+        const Elf64_Phdr *segment = &symbols->image->segments[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X)
+            end = MAX(end, segment->p_vaddr + segment->p_memsz - symbols->base);
     }
+    return (uint32_t)MIN(end, UINT32_MAX - 1);
+}
+
+static void fill_buckets(struct symbols *symbols)
+{
+    symbols->bucket_count = (uint32_t)(symbols->table.count / SYMBOLS_PER_BUCKET + 1);
+    symbols->bucket_bytes = code_end(symbols) / symbols->bucket_count + 1;
+    uint32_t *starts = symbols->bucket_starts = xcalloc(symbols->bucket_count + 1, sizeof *starts);
+    visit_functions(symbols, count_entry);
+    for (size_t i = 0; i < symbols->bucket_count; i++)
+        starts[i + 1] += starts[i];
+    symbols->entries = xcalloc(starts[symbols->bucket_count] + 1, sizeof *symbols->entries);
+    visit_functions(symbols, place_entry);
 }
 
 struct symbols *symbols_load(struct image *image, struct budget *budget)
@@ -105,54 +113,58 @@ struct symbols *symbols_load(struct image *image, struct budget *budget)
         !find_section_table(image, ".dynsym", &table) && !dynamic_table(image, &table))
         return NULL;
     if (table.count == 0 || table.count > MAX_SYMBOLS ||
-        !budget_allows(budget, 2 * table.count * sizeof(struct entry)))
+        !budget_allows(budget, table.count * sizeof(struct entry)))
         return NULL;
 
     struct symbols *symbols = xcalloc(1, sizeof *symbols);
     symbols->image = image;
     symbols->table = table;
     symbols->base = image_segment(image, PT_LOAD)->p_vaddr;
-    read_entries(symbols);
-    sort_entries(symbols);
+    fill_buckets(symbols);
     return symbols;
 }
 
 void symbols_free(struct symbols *symbols)
 {
-    if (symbols)
-        free(symbols->entries);
+    if (!symbols)
+        return;
+    free(symbols->entries);
+    free(symbols->bucket_starts);
     free(symbols);
 }
 
-/* How many entries start at or before the address. */
-static size_t count_up_to(const struct symbols *symbols, uint64_t address)
+/* The longest of the entries that start last, at or before the offset. May be NULL. */
+static const struct entry *last_up_to(const struct symbols *symbols, uint32_t offset)
 {
-    size_t low = 0;
-    for (size_t high = symbols->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->base + symbols->entries[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
+    const uint32_t *starts = symbols->bucket_starts;
+    const struct entry *last = NULL;
+    for (size_t bucket = bucket_of(symbols, offset) + 1; !last && bucket-- > 0;) {
+        for (size_t i = starts[bucket]; i < starts[bucket + 1]; i++) {
+            const struct entry *entry = &symbols->entries[i];
+            if (entry->start <= offset && (!last || entry->start > last->start ||
+                                           (entry->start == last->start && entry->size > last->size)))
+                last = entry;
+        }
     }
-    return low;
+    return last;
+}
+
+static bool has_any_after(const struct symbols *symbols, uint32_t offset)
+{
+    return last_up_to(symbols, UINT32_MAX)->start > offset;
 }
 
 bool symbols_find(const struct symbols *symbols, uint64_t address, uint64_t *start)
 {
-    size_t after = count_up_to(symbols, address);
-    if (after == 0)
+    uint64_t offset = address - symbols->base;
+    const struct entry *entry = offset <= UINT32_MAX ? last_up_to(symbols, (uint32_t)offset) : NULL;
+    if (!entry)
         return false;
-    uint32_t nearest = symbols->entries[after - 1].start;
-    uint64_t size = 0;
-    for (size_t i = after; i > 0 && after - i < MAX_ALIASES; i--)
-        if (symbols->entries[i - 1].start == nearest && symbols->entries[i - 1].size > size)
-            size = symbols->entries[i - 1].size;
+    *start = symbols->base + entry->start;
     /* Assembly often gives no size. It ends at the next symbol, if none was stripped. */
-    if (size == 0 && after < symbols->count && image_section(symbols->image, ".symtab"))
-        size = symbols->entries[after].start - nearest;
-    *start = symbols->base + nearest;
-    return address - *start < size;
+    return entry->size ? offset - entry->start < entry->size
+                       : image_section(symbols->image, ".symtab") &&
+                             has_any_after(symbols, entry->start);
 }
 
 /* Of `__libc_malloc`, `__GI___libc_malloc` and `malloc`, people know the last. */
@@ -167,11 +179,13 @@ static bool is_plainer(const char *name, const char *other)
 char *symbols_name(const struct symbols *symbols, uint64_t start)
 {
     AUTO_FREE char *best = NULL;
-    size_t after = count_up_to(symbols, start);
-    for (size_t i = after; i > 0 && after - i < MAX_ALIASES; i--) {
-        const struct entry *entry = &symbols->entries[i - 1];
+    const uint32_t *bucket =
+        &symbols->bucket_starts[bucket_of(symbols, (uint32_t)(start - symbols->base))];
+    for (size_t i = bucket[0], aliases = 0; i < bucket[1] && aliases < MAX_ALIASES; i++) {
+        const struct entry *entry = &symbols->entries[i];
         if (symbols->base + entry->start != start)
-            break;
+            continue;
+        aliases++;
         AUTO_FREE char *name =
             image_read_text(symbols->image, symbols->table.names_position + entry->name);
         if (!name)

@@ -21,9 +21,10 @@
 
 /* Generated code can be freed and replaced so that even its name, file and line table come to lie
  * at the old addresses. Comparing their content costs three more ranges, so it is done in every
- * read only while the code is young, and now and then once it has proved to last. */
+ * read only while the code is young, and the more seldom the longer it has lasted. */
 #define YOUNG_MS (2 * SECOND_MS)
-#define PARTS_INTERVAL_MS 200
+#define PARTS_CHECKS_PER_AGE 4
+#define MAX_PARTS_INTERVAL_MS (10 * SECOND_MS)
 /* A function that has lasted is freed only with its module, so it is left alone in between. */
 #define LASTING_INTERVAL_MS SECOND_MS
 
@@ -189,8 +190,9 @@ static void batch_add_range(struct batch *batch, uint64_t address, size_t size)
 
 static void batch_add(struct batch *batch, const struct code_cache *cache, struct python_code *code)
 {
-    bool with_parts = cache->now_ms - code->loaded_ms < YOUNG_MS ||
-                      cache->now_ms - code->parts_checked_ms >= PARTS_INTERVAL_MS;
+    int64_t age_ms = cache->now_ms - code->loaded_ms;
+    bool with_parts = age_ms < YOUNG_MS || cache->now_ms - code->parts_checked_ms >=
+                                               MIN(age_ms / PARTS_CHECKS_PER_AGE, MAX_PARTS_INTERVAL_MS);
     batch->checks[batch->count].code = code;
     batch->checks[batch->count++].with_parts = with_parts;
     batch_add_range(batch, code->address, cache->image->code_size);
@@ -198,6 +200,7 @@ static void batch_add(struct batch *batch, const struct code_cache *cache, struc
         batch_add_range(batch, code->parts[i].address, code->parts[i].size);
     if (with_parts)
         code->parts_checked_ms = cache->now_ms;
+    code->checked_ms = cache->now_ms;
     code->checked_in_read = cache->read_number;
 }
 
@@ -225,7 +228,7 @@ static bool is_due(const struct code_cache *cache, const struct python_code *cod
     if (code->is_stale || code->checked_in_read == cache->read_number)
         return false;
     return code->is_module || cache->now_ms - code->loaded_ms < YOUNG_MS ||
-           cache->now_ms - code->parts_checked_ms >= LASTING_INTERVAL_MS;
+           cache->now_ms - code->checked_ms >= LASTING_INTERVAL_MS;
 }
 
 void codes_check(struct code_cache *cache, struct python_code *const *codes, size_t count)
@@ -338,7 +341,7 @@ struct python_code *codes_load(struct code_cache *cache, uint64_t address, uint3
     code = xcalloc(1, sizeof(*code));
     code->key = key_of(address, copy);
     code->address = address;
-    code->loaded_ms = code->parts_checked_ms = cache->now_ms;
+    code->loaded_ms = code->checked_ms = code->parts_checked_ms = cache->now_ms;
     code->checked_in_read = cache->read_number;
     if (!load(cache, code, copy)) {
         code_free(code);

@@ -30,6 +30,7 @@ struct python_code {
     struct remote_range parts[CODE_PARTS];
     unsigned part_hashes[CODE_PARTS];
     int64_t loaded_ms;
+    int64_t checked_ms;
     int64_t parts_checked_ms;
     uint64_t checked_in_read;
     uint8_t *line_table;
