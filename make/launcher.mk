@@ -25,9 +25,3 @@ $(PRELOADS): $(PRELOAD_HEADERS) | libraries
 	@mkdir -p $(@D) && echo "LD $@"
 	@$(CC) $(PRELOAD_FLAGS) $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),-mno-outline-atomics) \
 		-o $@ $(filter %.c,$^) -Wl,--no-as-needed $(filter %.so,$^)
-
-.PHONY: test-gpu
-test-gpu: ## Trace real CUDA work; needs a GPU, and nsys in PODPROF_NSYS or on PATH
-	@scripts/install-deps build
-	@+$(BUILD_NOW) all
-	@$(PYTHON) -m pytest tests/gpu
