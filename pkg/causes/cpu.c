@@ -1,9 +1,9 @@
 /* CpuThrottled, TooManyThreads and CpuContention: the loop is ready to run, and gets no CPU. */
 #include "causes/rules.h"
+#include "causes/throttling.h"
 
 #include <math.h>
 
-#define LEAST_THROTTLED_PERIODS 0.1
 #define LEAST_THROTTLED_SHARE 0.15
 #define LEAST_CONTENDED_SHARE 0.25
 /* A job's workers always take some of its own CPUs. */
@@ -122,10 +122,8 @@ void judge_cpu(struct inquiry *inquiry)
     double own = fmin(run_queue_s / loop->seconds, 1);
     double share = fmin(own + pool_s * demand.delayed / loop->seconds, 1);
     double with_workers = fmin(share + loader_s * demand.delayed / loop->seconds, 1);
-    double throttled = of_container(inquiry, METRIC_THROTTLED_PERIODS) /
-                       of_container(inquiry, METRIC_QUOTA_PERIODS);
-    bool is_throttled = throttled >= LEAST_THROTTLED_PERIODS &&
-                        with_workers >= LEAST_THROTTLED_SHARE && demand.limit > 0;
+    struct throttling throttling = throttling_find(inquiry->of);
+    bool is_throttled = throttling.cores > 0 && with_workers >= LEAST_THROTTLED_SHARE;
     bool fills_cpus = demand.used >= FULL_CPUS * demand.cpus;
 
     AUTO_FREE char *subject = loop_subject(loop);
@@ -138,7 +136,7 @@ void judge_cpu(struct inquiry *inquiry)
                   "%s is held back by the CPU limit of %g core%s %.0f%% of the time. The container "
                   "was throttled in %.0f%% of periods.",
                   subject, demand.limit, demand.limit == 1 ? "" : "s", 100 * with_workers,
-                  100 * fmin(throttled, 1));
+                  100 * throttling.share);
     if (json_array_size(inquiry->causes) == before &&
         (fills_cpus ? own >= LEAST_SELF_CONTENDED_SHARE : share >= LEAST_CONTENDED_SHARE))
         add_contention(inquiry, &demand, share, subject);

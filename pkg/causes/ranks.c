@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "causes/loop.h"
+#include "causes/throttling.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -182,6 +183,7 @@ static void measure_time(struct adoption *adoption, uint32_t thread, struct rank
     if (own->run_queue_s > 0 && all_s > 0)
         rank->run_queue_share =
             working_s / all_s * own->run_queue_s / (own->running_s + own->run_queue_s);
+    rank->throttling_limit = throttling_find(of).cores;
     for (uint32_t id = 0; id < by_site.keys.count; id++)
         if (by_site.values[id] >= LEAST_KEPT_SHARE * all_s)
             selection_add(&rank->time, (struct cell){ .site = adopt_site(

@@ -30,7 +30,8 @@ struct rank {
     /* Shares are of its time after start-up. */
     double share; /* that it waits for other ranks */
     double run_queue_share;
-    double periods; /* how many samples that rests on; infinite for a GPU */
+    double throttling_limit; /* in cores, if that is why it waits for a CPU; else 0 */
+    double periods;          /* how many samples that rests on; infinite for a GPU */
     double window_s;
     int64_t steady_ns;
     struct selection time; /* shares by site, outside collectives */

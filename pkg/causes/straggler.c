@@ -157,6 +157,25 @@ static json_t *list_stalls(const struct ranks *ranks, struct stalls *stalls)
     return list;
 }
 
+static void append_lack_of_cpu(struct buffer *text, const struct rank *rank, const char *place)
+{
+    buffer_append_text(text, " It does the same work, and ");
+    if (rank->throttling_limit > 0)
+        buffer_printf(text, "is throttled by its CPU limit of %g core%s", rank->throttling_limit,
+                      rank->throttling_limit == 1 ? "" : "s");
+    else
+        buffer_append_text(text, "waits for a CPU");
+    buffer_printf(text, " %.0f%% of the time%s%s.", 100 * rank->run_queue_share,
+                  place ? ", most of all in " : "", place ?: "");
+}
+
+static const char *remedy_for_cpu(const struct rank *rank)
+{
+    return rank->throttling_limit > 0
+               ? "Raise that container's CPU limit, or remove it."
+               : "Give it as much CPU as the others: look at its limit and its node.";
+}
+
 static struct straggler add_steady(const struct ranks *ranks, const struct stalls *stalls,
                                    const char *waiting, json_t *causes)
 {
@@ -183,8 +202,7 @@ static struct straggler add_steady(const struct ranks *ranks, const struct stall
     double cost = usual - own;
     others = fmax(others, 0) / (double)(ranks->count - 1);
     if (lacks_cpu) {
-        buffer_printf(&text, " It does the same work, and waits for a CPU %.0f%% of the time.",
-                      100 * rank->run_queue_share);
+        append_lack_of_cpu(&text, rank, place);
     } else if (place) {
         buffer_printf(&text, " It spends %.0f%% in %s, where they spend %.0f%%.",
                       100 * share_in(rank, &blame), place, 100 * others);
@@ -197,7 +215,7 @@ static struct straggler add_steady(const struct ranks *ranks, const struct stall
         append_longest(&text, ranks, stalls, false);
     json_t *cause =
         cause_add(causes, "Straggler", cost, lacks_cpu ? NULL : &blame,
-                  lacks_cpu ? "Give it as much CPU as the others: look at its limit and its node."
+                  lacks_cpu ? remedy_for_cpu(rank)
                   : place   ? REMEDY
                             : "Look at what it does that the others do not, and at its node.",
                   "%s", text.data);

@@ -189,6 +189,7 @@ def test_a_dead_rank_late_throttling_and_a_leak_are_found(three_nodes, tenant, t
 
     check_incidents(tenant, names, ranks=2)
 
+    assert "CPU limit of 0.04 cores" in the_incident(tenant, "throttled")["status"]["verdict"]
     assert tenant.get("pod", culprits["leak"])["status"]["phase"] == "Running"
 
 

@@ -147,6 +147,20 @@ def test_a_rank_that_lacks_a_cpu_has_no_function(tmp_path):
     assert "waits for a CPU 70%" in report.summary["verdict"]
 
 
+def test_a_throttled_rank_is_told_of_its_limit(tmp_path):
+    limit = {"cpu_limit_millicores": 300, "quota_periods": 10, "throttled_periods": 10}
+
+    def behave(by, rank, _):
+        if rank == 1:
+            return second(*steps(30, by=by), run_queue={by: 70}, **limit)
+        return step(by, 0, 70)
+
+    report = job_of(tmp_path, "merged", behave)
+    assert causes(report, "rank", "function")[0] == ("Straggler", 1, None)
+    assert "throttled by its CPU limit of 0.3 cores 70%" in report.summary["verdict"]
+    assert "Raise that container's CPU limit" in report.summary["verdict"]
+
+
 def loading(by):
     worker = child(by.pid + 10, by)
     return second(

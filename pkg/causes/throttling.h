@@ -1,0 +1,11 @@
+/* Whether the container's CPU limit held it back often enough to matter. */
+#pragma once
+
+#include "causes/observations.h"
+
+struct throttling {
+    double cores; /* the limit; 0 if it did not */
+    double share; /* of the limit's periods */
+};
+
+struct throttling throttling_find(const struct observations *of);
