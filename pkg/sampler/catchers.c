@@ -18,7 +18,10 @@ enum {
     /* Over a whole window, they may come to one in this many. */
     WINDOW_SAMPLES_PER_GAP = 53,
     MAX_FORGIVEN_DEBT = 24 * SAMPLES_PER_GAP,
-    HORIZON = 1000, /* the samples over which that is counted, roughly */
+    /* While catchers work, fewer than one in this many have a gap. */
+    CAUGHT_SAMPLES_PER_GAP = 128,
+    LAST_SAMPLES = 500, /* what a window's end may have to spare is never lent */
+    HORIZON = 1000,     /* the samples over which that is counted, roughly */
     NEW_CODE_SAMPLES = 300,
     IDLE_SAMPLES = 100, /* a catcher that had none of so many may move */
     TRIAL_SAMPLES = 16,
@@ -255,12 +258,16 @@ void catchers_free(struct catchers *catchers)
 }
 
 /* A loop's gaps come early, and close as its paths are learnt. So what the whole window has to
- * spare is lent to its start. */
-static int forgiven_debt(const struct catchers *catchers)
+ * spare is lent to its start. A process that is older than the window is long will likely see its
+ * end, so there the start also gets what catching could make up for later. */
+static int forgiven_debt(const struct catchers *catchers, const struct process *process)
 {
     int64_t elapsed_ms = MAX(clock_monotonic_ms() - catchers->first_sample_ms, 1000);
     double expected = (double)catchers->samples * (double)catchers->window_ms / (double)elapsed_ms;
     double spare = expected * (SAMPLES_PER_GAP - WINDOW_SAMPLES_PER_GAP) / WINDOW_SAMPLES_PER_GAP;
+    double later = expected - (double)catchers->samples - LAST_SAMPLES;
+    if (later > 0 && clock_wall_ms() - elapsed_ms - process->start_ms > catchers->window_ms)
+        spare += later * (CAUGHT_SAMPLES_PER_GAP - SAMPLES_PER_GAP) / CAUGHT_SAMPLES_PER_GAP;
     return (int)MIN(MAX(spare, FORGIVEN_DEBT), MAX_FORGIVEN_DEBT);
 }
 
@@ -269,7 +276,7 @@ void catchers_note_sample(struct catchers *catchers, const struct process *proce
 {
     if (catchers->samples++ == 0)
         catchers->first_sample_ms = clock_monotonic_ms();
-    int forgiven = forgiven_debt(catchers);
+    int forgiven = forgiven_debt(catchers, process);
     bool is_new_code = catchers->samples < catchers->new_code_until;
     /* What was caught of new code earns no gaps for later, which a short run could not afford. */
     int debt = catchers->debt - (!is_new_code || catchers->debt > 0) + has_gaps * SAMPLES_PER_GAP;

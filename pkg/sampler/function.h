@@ -9,8 +9,8 @@ struct function {
     char *name;       /* NULL if it has none */
     const char *file; /* borrowed from whatever owns the function */
     uint64_t address;
-    enum runtime_id eval_of; /* the runtime whose evaluation loop it is, if any */
-    enum runtime_id handler_of;
+    enum runtime_id eval_of;    /* the runtime whose evaluation loop it is, if any */
+    enum runtime_id handler_of; /* the runtime whose loop may have jumped to it */
     bool switches_stacks;
     bool traverses; /* these two are learnt in collector.c */
     bool collects;

@@ -16,6 +16,8 @@
 enum {
     MAX_FUNCTIONS_AND_RULES = 32768,
     MAX_UNHELD_MODULES = 512,
+    /* A whole evaluation loop takes tens of kilobytes. */
+    MAX_SPLIT_LOOP_BYTES = 4096,
 };
 
 struct known_function {
@@ -49,6 +51,7 @@ struct module {
     struct cfi *cfi;
     struct golang *golang;
     uint64_t eval_cold_start;
+    bool has_handlers; /* its evaluation loop is split into functions that jump to each other */
 
     struct known_function *functions;
     UT_hash_handle hh;
@@ -245,8 +248,10 @@ static void load(struct module *module, int root)
     module->golang = golang_open(image);
     /* From here on it is read in small pieces, and reading ahead would fill the page cache. */
     posix_fadvise(image->fd, 0, 0, POSIX_FADV_RANDOM);
-    if (module->runtime && module->cfi &&
-        dynamic_lookup(image, runtimes[module->runtime]->eval_symbol, &eval))
+    if (!module->runtime || !dynamic_lookup(image, runtimes[module->runtime]->eval_symbol, &eval))
+        return;
+    module->has_handlers = eval.st_size <= MAX_SPLIT_LOOP_BYTES;
+    if (module->cfi && !module->has_handlers)
         module->eval_cold_start = cold_part_find(image, module->cfi, &eval);
 }
 
@@ -283,6 +288,9 @@ static struct known_function *function_at(struct module *module, uint64_t addres
         known->function.name =
             is_go ? golang_name(module->golang, address) : symbols_name(module->symbols, start);
     known->function.eval_of = find_eval(module, &known->function);
+    /* Once they are stripped, a handler is known only by having the loop as its caller. */
+    if (module->has_handlers && !known->function.name)
+        known->function.handler_of = module->runtime;
     for (enum runtime_id id = RUNTIME_NONE + 1; id < RUNTIME_COUNT; id++) {
         if (text_after(known->function.name, runtimes[id]->handler_prefix))
             known->function.handler_of = id;

@@ -21,6 +21,8 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "buf
 
 Frame = namedtuple("Frame", "name file line is_entry call id")
 every_python = pytest.mark.parametrize("python", pythons.MATRIX)
+# The tail-calling build has zlib within it, stripped, so its samples cannot be told apart by name.
+pythons_with_zlib = pytest.mark.parametrize("python", pythons.matrix(without=pythons.TAIL_CALLING))
 
 
 class Reader:
@@ -265,7 +267,7 @@ def checksum_samples(reader, count, late_us):
     ]
 
 
-@every_python
+@pythons_with_zlib
 @pytest.mark.parametrize("late_us", [0, 4000])
 def test_python_frames_go_with_the_native_function_that_they_called(lab, python, late_us):
     reader, _ = lab.scenario(python, "alternate")
@@ -286,7 +288,7 @@ def test_python_frames_go_with_the_native_function_that_they_called(lab, python,
         assert entries == list(range(sample["calls"]))
 
 
-@every_python
+@pythons_with_zlib
 def test_frames_beyond_the_stack_copy_come_from_the_live_stack(lab, python):
     reader, _ = lab.scenario(python, "alternate_deep")
     samples = checksum_samples(reader, 30, 0)

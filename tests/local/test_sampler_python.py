@@ -175,7 +175,7 @@ def test_garbage_collection_is_told_in_a_stripped_interpreter(shape):
 
 
 @pytest.mark.parametrize(
-    "python", ["3.14", *map(full, ["debian", "3.10", "3.12", "3.14t", "3.15"])]
+    "python", ["3.14", *map(full, ["debian", "3.10", "3.12", "3.14t", "3.14-tail", "3.15"])]
 )
 def test_brief_calls_have_their_own_callers_and_few_gaps(python):
     command = [pythons.find(python), sampling.WORKLOADS / "brief_calls.py"]
@@ -214,6 +214,25 @@ def test_code_that_runs_once_is_caught_at_the_sample():
     assert percent_lacking(report) < 10
     called = [stack for stack in report.stacks if any(re.match(r"f\d+ ", each) for each in stack)]
     assert sum("<module> (<string>:2)" in stack for stack in called) > 0.8 * len(called) > 30
+
+
+def test_a_module_that_has_run_is_not_taken_for_the_next_one(tmp_path):
+    """Each module has the same size, so its code takes the memory of the one before."""
+    for number in range(1500):
+        work = ("sum(range(30000))", "max(range(30000))")[number % 2]
+        (tmp_path / f"{work[:3]}_{number:04}.py").write_text(work)
+    program = (
+        f"import sys; sys.path.append('{tmp_path}')\n"
+        'for n in range(1500): __import__(f\'{("sum", "max")[n % 2]}_{n:04}\')'
+    )
+    # Without catchers, each is read after it has been freed.
+    under = sampling.refusing("sched_setaffinity", errno.EPERM)
+    report = profile(pythons.find("3.14"), "-B", "-c", program, under=under)
+
+    stacks = [";".join(stack) for stack in report.stacks]
+    assert all(any(builtin in stack for stack in stacks) for builtin in ("builtin_sum", "min_max"))
+    for stack in stacks:
+        assert not re.search(r"\(max_\d+.py.*builtin_sum|\(sum_\d+.py.*min_max", stack)
 
 
 def test_frames_that_were_gone_too_soon_are_a_finding():

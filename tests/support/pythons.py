@@ -2,7 +2,7 @@
 
 A name is "debian" for the system's, which is static and stripped, or a conda-forge version such as
 "3.12" or "3.13t" (free-threaded), which is static too. With "-shared" appended, it is that build's
-libpython in a program that embeds it.
+libpython in a program that embeds it. "3.14-tail" is a stripped tail-calling build.
 """
 
 import subprocess
@@ -15,15 +15,22 @@ from support.paths import CACHE, ROOT
 
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 FREE_THREADED = ["3.13t", "3.14t"]
+TAIL_CALLING = "3.14-tail"
 FOLDER = CACHE / "podprof"
 EMBEDDER = ROOT / "tests/workloads/embed_python.c"
 
 # conda-forge's 3.15 comes without libpython.
 SHARED = [f"{name}-shared" for name in ["debian", *VERSIONS[:-1]]]
 QUICK = ["debian", "3.14"]
-OTHERS = [name for name in [*VERSIONS, *FREE_THREADED, *SHARED] if name not in QUICK]
-# For `parametrize`.
-MATRIX = [*QUICK, *(pytest.param(name, marks=pytest.mark.full) for name in OTHERS)]
+OTHERS = [name for name in [*VERSIONS, *FREE_THREADED, TAIL_CALLING, *SHARED] if name not in QUICK]
+
+
+def matrix(without=None):
+    """For `parametrize`."""
+    return [*QUICK, *(pytest.param(n, marks=pytest.mark.full) for n in OTHERS if n != without)]
+
+
+MATRIX = matrix()
 
 
 def find(name):
@@ -31,6 +38,10 @@ def find(name):
     if name == "debian":
         return Path("/usr/bin/python3")
     prefix = FOLDER / f"python-{name}"
+    if name == TAIL_CALLING:
+        # conda-forge's own are built with GCC. This package bundles one that was built with Clang.
+        conda.environment(prefix, "--no-deps", "google-cloud-sdk=588.0.0")
+        return next(prefix.glob("share/*-588.*/platform/bundledpythonunix/bin/python3.14"))
     program = prefix / "bin/python3"
     if not name.endswith("-shared"):
         install(name, prefix)

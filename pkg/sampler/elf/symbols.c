@@ -141,8 +141,9 @@ static const struct entry *last_up_to(const struct symbols *symbols, uint32_t of
     for (size_t bucket = bucket_of(symbols, offset) + 1; !last && bucket-- > 0;) {
         for (size_t i = starts[bucket]; i < starts[bucket + 1]; i++) {
             const struct entry *entry = &symbols->entries[i];
-            if (entry->start <= offset && (!last || entry->start > last->start ||
-                                           (entry->start == last->start && entry->size > last->size)))
+            if (entry->start <= offset &&
+                (!last || entry->start > last->start ||
+                 (entry->start == last->start && entry->size > last->size)))
                 last = entry;
         }
     }
@@ -162,9 +163,9 @@ bool symbols_find(const struct symbols *symbols, uint64_t address, uint64_t *sta
         return false;
     *start = symbols->base + entry->start;
     /* Assembly often gives no size. It ends at the next symbol, if none was stripped. */
-    return entry->size ? offset - entry->start < entry->size
-                       : image_section(symbols->image, ".symtab") &&
-                             has_any_after(symbols, entry->start);
+    return entry->size
+               ? offset - entry->start < entry->size
+               : image_section(symbols->image, ".symtab") && has_any_after(symbols, entry->start);
 }
 
 /* Of `__libc_malloc`, `__GI___libc_malloc` and `malloc`, people know the last. */

@@ -191,8 +191,9 @@ static void batch_add_range(struct batch *batch, uint64_t address, size_t size)
 static void batch_add(struct batch *batch, const struct code_cache *cache, struct python_code *code)
 {
     int64_t age_ms = cache->now_ms - code->loaded_ms;
-    bool with_parts = age_ms < YOUNG_MS || cache->now_ms - code->parts_checked_ms >=
-                                               MIN(age_ms / PARTS_CHECKS_PER_AGE, MAX_PARTS_INTERVAL_MS);
+    bool with_parts =
+        age_ms < YOUNG_MS || cache->now_ms - code->parts_checked_ms >=
+                                 MIN(age_ms / PARTS_CHECKS_PER_AGE, MAX_PARTS_INTERVAL_MS);
     batch->checks[batch->count].code = code;
     batch->checks[batch->count++].with_parts = with_parts;
     batch_add_range(batch, code->address, cache->image->code_size);
