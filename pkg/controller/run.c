@@ -202,6 +202,7 @@ static int start_servers(struct controller *controller, struct error *err)
         return -1;
     server.port = controller->config->agent_port;
     server.max_connections = agent_connections();
+    server.connection_bytes = 28 << 10; /* there are thousands, and their headers are short */
     server.idle_timeout_s = 30;
     server.routes = collector_routes;
     server.route_count = collector_route_count;

@@ -14,6 +14,8 @@
 #include "diagnose/finding.h"
 #include "profile/segment.h"
 
+#include <string.h>
+
 static const json_t *leading_finding(const struct status *status)
 {
     const json_t *findings = status->findings;
@@ -215,8 +217,10 @@ static int announce(struct kube *kube, const json_t *capture, const json_t *pod,
     size_t index;
     json_t *finding;
     json_array_foreach(status.findings, index, finding) {
+        const char *message = json_text_at(finding, "message") ?: "";
         AUTO_FREE char *note =
-            xasprintf("%s. %s", json_text_at(finding, "message"), json_text_at(finding, "remedy"));
+            xasprintf("%s%s %s", message, text_equal(strrchr(message, '.'), ".") ? "" : ".",
+                      json_text_at(finding, "remedy"));
         tell_both(kube, capture, pod, !text_equal(json_text_at(finding, "severity"), SEVERITY_INFO),
                   json_text_at(finding, "code"), note);
     }

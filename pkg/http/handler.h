@@ -31,6 +31,7 @@ struct http_server_config {
     const char *certificate_pem; /* NULL for plain HTTP */
     const char *key_pem;
     unsigned max_connections; /* 0 is 256; then the address that holds most loses one */
+    size_t connection_bytes;  /* 0 is 40 KiB: holds the headers and one piece of the body */
     /* None of the clocks runs while a handler does. */
     unsigned idle_timeout_s;  /* 0 is 60 */
     unsigned patience_s;      /* 0 is 20: for the handshake and headers, and a body's start */

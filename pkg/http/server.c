@@ -19,8 +19,8 @@
 #else
 #define THREAD_STACK_SIZE ((size_t)512 << 10)
 #endif
-/* Holds the headers and one piece of the body. TLS gives a record of 16 KiB at a time. */
-#define CONNECTION_MEMORY ((size_t)40 << 10)
+/* TLS gives a record of 16 KiB at a time. */
+#define DEFAULT_CONNECTION_BYTES ((size_t)40 << 10)
 #define DEFAULT_MAX_CONNECTIONS 256U
 #define DEFAULT_IDLE_TIMEOUT_S 60U
 #define DEFAULT_PATIENCE_S 20U
@@ -210,7 +210,7 @@ static struct MHD_Daemon *start_daemon(struct http_server *server,
         { MHD_OPTION_LISTEN_SOCKET, listener },
         { MHD_OPTION_CONNECTION_LIMIT, connection_table_capacity(server->connections) },
         { MHD_OPTION_CONNECTION_TIMEOUT, server->config.idle_timeout_s },
-        { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY },
+        { MHD_OPTION_CONNECTION_MEMORY_LIMIT, (intptr_t)server->config.connection_bytes },
         { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_SIZE },
         { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_request_ended, server },
         { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
@@ -252,6 +252,7 @@ int http_server_start(const struct http_server_config *config, struct http_serve
     server->config = (struct http_server_config){
         .port = port_of(listener),
         .max_connections = config->max_connections ?: DEFAULT_MAX_CONNECTIONS,
+        .connection_bytes = config->connection_bytes ?: DEFAULT_CONNECTION_BYTES,
         .idle_timeout_s = config->idle_timeout_s ?: DEFAULT_IDLE_TIMEOUT_S,
         .patience_s = config->patience_s ?: DEFAULT_PATIENCE_S,
         .min_bytes_per_s = config->min_bytes_per_s ?: DEFAULT_MIN_BYTES_PER_S,
