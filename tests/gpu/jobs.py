@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import itertools
 import json
 import os
 import signal
@@ -107,5 +108,5 @@ def print_step_times(times, window):
     ends = json.loads(times.read_text())[20:]
     parts = {"before": (0, window[0]), "during": window, "after": (window[1], ends[-1])}
     for name, (start, end) in parts.items():
-        steps = [b - a for a, b in zip(ends, ends[1:]) if start <= a and b <= end]
+        steps = [b - a for a, b in itertools.pairwise(ends) if start <= a and b <= end]
         print(f"  a step {name} the window: {statistics.median(steps) * 1e3:.3f} ms ({len(steps)})")

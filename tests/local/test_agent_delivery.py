@@ -220,6 +220,7 @@ def test_only_the_worker_maps_the_networks_libraries_and_it_has_no_privilege(sit
 
         assert "libcurl" in libraries(worker)
         own = {"libc", "libm", "libjansson", "libcap", "libseccomp", "libdw", "libelf"}
+        own.add("libdeflate")  # compresses the segments
         for_debug_sections = {"libz", "liblzma", "libbz2", "libzstd"}
         for pid in (first, sampler):
             assert int(status(pid)["CapPrm"], 16) and libraries(pid) <= own | for_debug_sections

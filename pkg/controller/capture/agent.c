@@ -72,6 +72,8 @@ bool plan_choose_agent(struct planner *planner)
 
     size_t count = agent_ephemeral_count(pod);
     if (planner_is_watch(planner) && count >= MAX_EPHEMERAL_AGENTS - AGENTS_LEFT_FOR_CAPTURES) {
+        /* It may have waited a moment for the watch before it to end, which cost it nothing. */
+        status_unkeep(planner->status, "CaptureQueued");
         findings_add(planner->findings, "WatchAgentLimit",
                      "the pod has had %zu of its %d agents, so container %s is no longer watched",
                      count, MAX_EPHEMERAL_AGENTS, planner_target(planner));

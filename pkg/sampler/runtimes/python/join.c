@@ -250,13 +250,18 @@ static bool is_importing(const struct join *join)
     return false;
 }
 
+static bool is_imported_since(const struct join *join, const struct python_code *code)
+{
+    return !join->sample->is_waiting &&
+           code->loaded_ms >= join->sample->taken_ns / MILLISECOND_NS && is_importing(join);
+}
+
 /* A module's code is freed once it has run, and other code may lie there by now. A generator gives
  * itself away, since it cannot have had a frame on the data stack. Within an import, so does any
  * code that we first read after the sample. */
 static bool may_be_successor(const struct join *join, const struct python_code *code)
 {
-    if (!join->sample->is_waiting && code->loaded_ms >= join->sample->taken_ns / MILLISECOND_NS &&
-        is_importing(join))
+    if (is_imported_since(join, code))
         return true;
     return join->process->image.minor > 10 && !code->frame_size && join->base &&
            frame_pointer_find(&join->memory->sites, &join->words) == join->base;
@@ -319,6 +324,9 @@ static void join_call(struct join *join)
     struct code_position position = { 0 };
     if (!is_compiled)
         position = running ? join->position : find_left_position(join);
+    /* The next module may have taken both the frame's place and the code's. */
+    if (running && running->code->is_module && is_imported_since(join, running->code))
+        position = (struct code_position){ 0 };
     if (!position.code && (running = find_stand_in(join)))
         position = (struct code_position){ running->code, running->offset };
     join->outer_position = position;
