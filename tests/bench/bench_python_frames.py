@@ -1,7 +1,8 @@
 """How many samples lack Python frames, in programs that are profiled from their start.
 
-Each runs several times, on an idle machine and beside more busy loops than it has cores. Exits with
-1 if the target is missed. BENCH_TINY=1 only checks that it runs.
+Each runs several times: on an idle machine, beside more busy loops than it has cores, and, given
+root, with the sampler at a sidecar's CPU weight. Exits with 1 if the target is missed. BENCH_TINY=1
+only checks that it runs.
 """
 
 import contextlib
@@ -9,13 +10,15 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
-from support import frameworks
+from support import frameworks, limits, wait
 from support.paths import BUILD, ROOT
 from support.report import Report
 from support.targets import misses, show
 
 RUNS = 1 if os.environ.get("BENCH_TINY") else 6
+SIDECAR_SHARES = 51  # the chart requests 50m
 PROGRAMS = {
     "training": [ROOT / "tests/workloads/train_transformer.py"],
     "importing PyTorch": ["-c", "import torch"],
@@ -35,16 +38,21 @@ def busy_loops(count):
             loop.wait()
 
 
-def quality_of(arguments):
+def quality_of(arguments, join):
     python = frameworks.prefix() / "bin/python3"
     with tempfile.TemporaryDirectory() as folder:
         words = [BUILD / "bin/podprof", "run", "-o", f"{folder}/report", "--", python, *arguments]
-        subprocess.run(words, check=True, capture_output=True)
+        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+            if join:
+                children = Path(f"/proc/{run.pid}/task/{run.pid}/children")
+                wait.until(children.read_text, "the program to be forked", interval=0.002)
+                join(run.pid)
+        assert run.returncode == 0
         return Report(f"{folder}/report").quality
 
 
-def measure(name, arguments):
-    runs = [quality_of(arguments) for _ in range(RUNS)]
+def measure(name, arguments, join=None):
+    runs = [quality_of(arguments, join) for _ in range(RUNS)]
     samples = sum(run["samples"] for run in runs)
     show(f"{name}, of {samples}", 100 * sum(run["tornReads"] for run in runs) / samples, "%", 2)
     show("  in the worst run", max(100 * run["tornReads"] / run["samples"] for run in runs), "%")
@@ -57,6 +65,12 @@ def main():
         with busy_loops(loops):
             for name, arguments in PROGRAMS.items():
                 measure(f"{node}: {name}", arguments)
+    if os.geteuid() != 0:
+        print("skipped: a sidecar's weight takes root")
+    else:
+        with limits.cgroup(shares=SIDECAR_SHARES) as join:
+            for name, arguments in PROGRAMS.items():
+                measure(f"sidecar: {name}", arguments, join)
     return 1 if misses else 0
 
 

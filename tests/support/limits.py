@@ -9,6 +9,7 @@ from support import wait
 
 MOUNT = Path("/sys/fs/cgroup")
 PERIOD_US = 100_000
+MOST_SHARES = 262_144
 NUMBERS = itertools.count()
 
 
@@ -20,16 +21,16 @@ def own_folder(controller):
     raise RuntimeError(f"cgroup v1 has no {controller} controller here")
 
 
-def settings_by_parent(cpus, memory_mib):
-    """The weight is the highest, so that the limit holds the group back and no neighbour does."""
+def settings_by_parent(cpus, memory_mib, shares):
     quota = cpus and int(cpus * PERIOD_US)
     memory = memory_mib and memory_mib << 20
     if (MOUNT / "cgroup.controllers").exists():
         (MOUNT / "cgroup.subtree_control").write_text("+cpu +memory")
-        return {MOUNT: {"cpu.max": quota, "cpu.weight": 10_000, "memory.max": memory}}
+        weight = 1 + (shares - 2) * 9999 // (MOST_SHARES - 2)
+        return {MOUNT: {"cpu.max": quota, "cpu.weight": weight, "memory.max": memory}}
     # cpu and cpuacct are often one folder, which must end up with cpu's settings.
     settings = {own_folder("cpuacct"): {}}
-    settings[own_folder("cpu")] = {"cpu.cfs_quota_us": quota, "cpu.shares": 262_144}
+    settings[own_folder("cpu")] = {"cpu.cfs_quota_us": quota, "cpu.shares": shares}
     settings[own_folder("memory")] = {"memory.limit_in_bytes": memory}
     return settings
 
@@ -40,16 +41,17 @@ def remove(folder):
 
 
 @contextlib.contextmanager
-def cgroup(cpus=None, memory_mib=None):
-    """Yields a function that moves its caller into the group, to be Popen's `preexec_fn`."""
+def cgroup(cpus=None, memory_mib=None, shares=MOST_SHARES):
+    """Yields a function that moves a process into the group; by default its caller, to be Popen's
+    `preexec_fn`. With the most shares, the limit holds the group back and no neighbour does."""
     folders, number = [], next(NUMBERS)
 
-    def join():
+    def join(pid=None):
         for folder in folders:
-            (folder / "cgroup.procs").write_text(str(os.getpid()))
+            (folder / "cgroup.procs").write_text(str(pid or os.getpid()))
 
     with contextlib.ExitStack() as stack:
-        for parent, settings in settings_by_parent(cpus, memory_mib).items():
+        for parent, settings in settings_by_parent(cpus, memory_mib, shares).items():
             folder = parent / f"podprof-limits-{os.getpid()}-{number}"
             folder.mkdir()
             stack.callback(remove, folder)
