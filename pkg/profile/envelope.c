@@ -17,7 +17,7 @@ struct header {
     uint32_t checksum; /* CRC-32 of the fields above and the packed body */
 };
 
-/* It runs in the workload's pod each second, and libdeflate takes a third of zlib's time. */
+/* It runs in the workload's pod each second, so speed counts for more than size. */
 enum {
     FASTEST_LEVEL = 1,
 };

@@ -27,9 +27,9 @@ def check(*needs):
     return lambda function: CHECKS.append((function, needs))
 
 
-def trace(folder, trait, *options, steps="31-40", ranks=1):
+def trace(folder, trait, *options, ranks=1):
     job = training(trait, "--steps", 50, ranks=ranks)
-    window = ["--range", "nvtx:step", "--steps", steps]
+    window = ["--range", "nvtx:step", "--steps", "31-40"]
     return profile(folder, job, "--profile", "nsys", *window, *options)
 
 
@@ -44,7 +44,10 @@ def sample(folder, trait, ranks=1):
 
 @check("a GPU", "nsys")
 def nsys_traces_every_kernel(folder):
-    assert trace_driver_calls(folder, "--trace", "+cpu").launches() == {"nothing": 100}
+    for number, traces in enumerate(["cuda", "cuda,nvtx,osrt", "+cpu"]):
+        own = folder / str(number)
+        own.mkdir()
+        assert trace_driver_calls(own, "--trace", traces).launches() == {"nothing": 100}
 
 
 @check("a GPU", "nsys")
@@ -55,6 +58,8 @@ def nsys_follows_the_profiler_api(folder):
 @check("a GPU", "nsys")
 def nsys_opens_a_window_in_running_work(folder):
     report = trace_driver_calls(folder, "--delay", "3s", "--duration", "2s")
+    recording = json.loads((report.folder / "raw/recording.json").read_text())
+    assert recording["endReason"] == "duration"
     assert 15 <= report.launches()["nothing"] <= 30
 
 

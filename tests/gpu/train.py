@@ -18,7 +18,7 @@ HAS_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda", 0) if HAS_GPU else torch.device("cpu")
 RANK = int(os.environ.get("RANK", 0))
 # Traits whose model is so small that the GPU is done before Python has queued the next kernel.
-SMALL = {"launches", "graphs", "python", "loader", "copies", "compile"}
+SMALL = {"launches", "graphs", "python", "loader", "copies"}
 
 
 class Sequences(torch.utils.data.IterableDataset):
@@ -118,11 +118,10 @@ def train(options):
     data = Sequences(shape, trait == "loader")
     loader = torch.utils.data.DataLoader(data, None, num_workers=2, pin_memory=HAS_GPU)
     table = torch.ones(64 << 20) if trait == "copies" else None
-    forward = torch.compile(model) if trait == "compile" else model
 
     def train_step(tokens):
         optimizer.zero_grad()
-        loss = forward(tokens)
+        loss = model(tokens)
         loss.backward()
         optimizer.step()
         return loss

@@ -158,7 +158,7 @@ static bool append_entry(struct image *image, uint64_t address, struct buffer *o
 static bool read_cie(struct cfi *cfi, uint64_t address)
 {
     if (TAKE_VALUE(cfi->cie_address, address) != address)
-        cfi->cie.size = 0;
+        buffer_clear(&cfi->cie);
     return cfi->cie.size > 0 || append_entry(cfi->image, address, &cfi->cie);
 }
 
