@@ -84,6 +84,19 @@ static void add_too_many_threads(struct inquiry *inquiry, const struct demand *d
               demand->computing_threads, cores, cores == 1 ? "" : "s", subject, 100 * share);
 }
 
+static void add_throttling(struct inquiry *inquiry, const struct demand *demand,
+                           struct throttling throttling, double share, const char *subject)
+{
+    AUTO_FREE char *evidence =
+        throttling.share > 0
+            ? xasprintf("The container was throttled in %.0f%% of periods", 100 * throttling.share)
+            : xasprintf("The job uses %.2f cores", demand->used);
+    cause_add(inquiry->causes, "CpuThrottled", share, NULL,
+              "Raise the container's CPU limit, or remove it.",
+              "%s is held back by the CPU limit of %g core%s %.0f%% of the time. %s.", subject,
+              throttling.cores, throttling.cores == 1 ? "" : "s", 100 * share, evidence);
+}
+
 static void add_contention(struct inquiry *inquiry, const struct demand *demand, double share,
                            const char *subject)
 {
@@ -131,12 +144,7 @@ void judge_cpu(struct inquiry *inquiry)
     if (has_too_many_threads(&demand) && share >= LEAST_CONTENDED_SHARE)
         add_too_many_threads(inquiry, &demand, is_throttled ? with_workers : share, subject);
     if (is_throttled)
-        cause_add(inquiry->causes, "CpuThrottled", with_workers, NULL,
-                  "Raise the container's CPU limit, or remove it.",
-                  "%s is held back by the CPU limit of %g core%s %.0f%% of the time. The container "
-                  "was throttled in %.0f%% of periods.",
-                  subject, demand.limit, demand.limit == 1 ? "" : "s", 100 * with_workers,
-                  100 * throttling.share);
+        add_throttling(inquiry, &demand, throttling, with_workers, subject);
     if (json_array_size(inquiry->causes) == before &&
         (fills_cpus ? own >= LEAST_SELF_CONTENDED_SHARE : share >= LEAST_CONTENDED_SHARE))
         add_contention(inquiry, &demand, share, subject);

@@ -5,7 +5,7 @@
 
 struct throttling {
     double cores; /* the limit; 0 if it did not */
-    double share; /* of the limit's periods */
+    double share; /* of the limit's periods; 0 if only its use shows it */
 };
 
 struct throttling throttling_find(const struct observations *of);

@@ -323,6 +323,15 @@ def test_a_throttled_loop_is_told_of_its_own_limit(tmp_path):
     assert "limit of 0.3 cores" in report.summary["verdict"]
 
 
+@pytest.mark.parametrize(("millicores", "code"), [(320, "CpuThrottled"), (400, "CpuContention")])
+def test_a_limit_that_is_used_up_holds_back_though_the_pod_counts_the_periods(
+    tmp_path, millicores, code
+):
+    limit = {"cpu_limit_millicores": millicores, "quota_periods": 10, "throttled_periods": 0}
+    report = steady(tmp_path, *steps(30), run_queue={MAIN: 70}, allowed_cpus=8, **limit)
+    assert causes(report, "percent") == [(code, 70)]
+
+
 def test_a_busy_node_is_told_from_too_many_threads(tmp_path):
     crowded = steady(tmp_path / "node", *steps(40), run_queue={MAIN: 60}, allowed_cpus=2)
     assert causes(crowded, "percent") == [("CpuContention", 60)]
