@@ -302,6 +302,7 @@ spec:
                     group: {type: integer}
                     seccompProfile: {type: string}
                     unconfined: {type: boolean, description: By AppArmor and SELinux.}
+                    sysNice: {type: boolean, description: The agent has SYS_NICE too.}
                     paranoid: {type: integer, description: The level asked of the node's helper.}
                     paranoidNotLowered: {type: string}
                 refusedLevel: {type: string, description: The lowest privilege level that the cluster has refused.}

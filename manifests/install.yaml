@@ -60,6 +60,7 @@ data:
         },
         "standInImage": "registry.k8s.io/pause:3.10",
         "sysAdminNamespaces": [],
+        "sysNiceNamespaces": [],
         "volumeSize": "64Mi"
       },
       "budgets": {
@@ -508,7 +509,7 @@ spec:
         # The clouds' webhooks would give every container a token.
         eks.amazonaws.com/skip-containers: converter
         azure.workload.identity/skip-containers: converter
-        checksum/config: d1289dd404ae5cbd96a9c27af644afbd95adc92d6113390846311fd43dc93637
+        checksum/config: e3316be8c61190c540d8d175bc14adb189842103094ec8c594bb6de83896134e
         kubectl.kubernetes.io/default-container: controller
     spec:
       serviceAccountName: podprof

@@ -73,6 +73,9 @@ agent:
   # Agents in these namespaces also get SYS_ADMIN, which kernel.perf_event_paranoid above 2 needs.
   # "*" is every namespace.
   sysAdminNamespaces: []
+  # Agents in these namespaces also get SYS_NICE, so that they can read the Python frames of brief
+  # calls in time; see docs/python.md. "*" is every namespace.
+  sysNiceNamespaces: []
   # In these namespaces an agent may reach a privileged or unconfined target under AppArmor or
   # SELinux, by running unconfined itself. That amounts to root on the node. "*" is every namespace.
   privilegedTargetNamespaces: []

@@ -152,6 +152,8 @@ void agent_spec_grant(json_t *agent, const json_t *target, const struct status_p
     const char *level = privilege->level;
     json_t *security = json_at(agent, "securityContext");
     json_t *added = capabilities_for(level);
+    if (privilege->sys_nice)
+        json_array_append_new(added, json_string("SYS_NICE"));
     if (added)
         json_object_set_new(json_at(security, "capabilities"), "add", added);
     else

@@ -107,7 +107,10 @@ struct status_privilege privilege_new(const char *level, const json_t *pod, cons
     bool unconfined =
         privilege_exceeds(level, PRIVILEGE_SECCOMP_PROFILE) && is_unconfined(pod, target) &&
         namespace_is_listed(json_at(settings->values, "privilegedTargetNamespaces"), facts->name);
-    return (struct status_privilege){ level, .unconfined = unconfined };
+    bool sys_nice =
+        privilege_exceeds(level, PRIVILEGE_SECCOMP_PROFILE) &&
+        namespace_is_listed(json_at(settings->values, "sysNiceNamespaces"), facts->name);
+    return (struct status_privilege){ level, .unconfined = unconfined, .sys_nice = sys_nice };
 }
 
 const json_t *privilege_scout(const json_t *pod, const char *container)
@@ -168,6 +171,7 @@ struct status_privilege privilege_of_agent(const json_t *agent)
             adds(security, "SYS_ADMIN") ? PRIVILEGE_SYS_ADMIN : PRIVILEGE_CAPABILITIES,
             .unconfined =
                 text_equal(json_text_at(security, "seLinuxOptions", "type"), SELINUX_UNCONFINED),
+            .sys_nice = adds(security, "SYS_NICE"),
         };
     if (adds(security, "SYS_PTRACE"))
         return (struct status_privilege){ PRIVILEGE_PTRACE };

@@ -137,6 +137,7 @@ const struct field status_fields[] = {
     { STATUS(privilege.group, OPTIONAL_INT, "privilege", "group"), OF_CAPTURE },
     { STATUS(privilege.seccomp_profile, TEXT, "privilege", "seccompProfile"), OF_CAPTURE },
     { STATUS(privilege.unconfined, BOOL, "privilege", "unconfined"), OF_CAPTURE },
+    { STATUS(privilege.sys_nice, BOOL, "privilege", "sysNice"), OF_CAPTURE },
     { STATUS(privilege.paranoid, OPTIONAL_INT, "privilege", "paranoid"), OF_CAPTURE },
     { STATUS(privilege.paranoid_not_lowered, TEXT, "privilege", "paranoidNotLowered"), OF_CAPTURE },
 

@@ -88,6 +88,7 @@ struct status_privilege {
     struct optional_int group;
     const char *seccomp_profile;
     bool unconfined;
+    bool sys_nice;
     struct optional_int paranoid;
     const char *paranoid_not_lowered;
 };

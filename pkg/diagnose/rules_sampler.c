@@ -51,8 +51,9 @@ const struct finding_rule sampler_rules[] = {
       "Over 2% of samples have [unread Python frames] or a bare _PyEval_EvalFrameDefault. Frames "
       "are read just after each sample, so code that runs once and briefly, as in imports, may be "
       "gone by then.",
-      "The frames that are shown are still valid. To see more, capture for longer, or leave "
-      "start-up out with a delay." },
+      "The frames that are shown are still valid. In a pod, the agent can read nearly all in time "
+      "if its namespace is in the chart's agent.sysNiceNamespaces. Else capture for longer, or "
+      "leave start-up out with a delay." },
     { "PythonUnreadable", SEVERITY_WARNING, "process_vm_readv was refused.",
       "Let the sampler have SYS_PTRACE, or run it as root. If it has, check that "
       "kernel.yama.ptrace_scope is below 3 and that AppArmor lets it trace the target." },

@@ -39,7 +39,8 @@ static int keep_needed_capabilities(struct error *err)
     /* It has none, or a root target's own, all of which it must hold to observe that target. */
     if (!(permitted & USUAL))
         return capabilities_use(permitted, permitted, err);
-    uint64_t needed = permitted & USUAL;
+    /* SYS_NICE lets catchers displace the workload; the chart grants it only if asked to. */
+    uint64_t needed = permitted & (USUAL | BIT(CAP_SYS_NICE));
     if (capabilities_use(needed, permitted, err) < 0)
         return -1;
     if (try_perf(true) != 0)

@@ -74,16 +74,26 @@ static bool move_to_cpu(int cpu)
     return has_moved;
 }
 
+/* The kernel's sched_attr, which the C library lacks. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+/* Only so does a thread displace another whatever their containers weigh. It takes SYS_NICE. The
+ * lowest priority leaves the workload's own real-time threads alone. */
+static bool become_realtime(void)
+{
+    struct scheduling attributes = { sizeof attributes, SCHED_FIFO, .priority = 1 };
+    return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0;
+}
+
 static void ask_for_turns(uint64_t length_ns)
 {
-    /* The kernel's sched_attr, which the C library lacks. */
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime, deadline, period;
-    } attributes;
+    struct scheduling attributes;
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) < 0)
         return;
     attributes.runtime = length_ns;
@@ -154,6 +164,7 @@ static void *run_catcher(void *context)
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, PERF_SAMPLE_SIGNAL);
+    bool is_realtime = become_realtime();
     pthread_mutex_lock(&catchers->table->lock);
     catcher->tid = gettid();
     while (!catchers->is_closing) {
@@ -163,7 +174,7 @@ static void *run_catcher(void *context)
             continue;
         }
         pthread_mutex_unlock(&catchers->table->lock);
-        if (catcher->wakes++ % CATCHES_PER_YIELD == 0)
+        if (!is_realtime && catcher->wakes++ % CATCHES_PER_YIELD == 0)
             earn_credit();
         sigwaitinfo(&signals, NULL);
         if (!spin_for_lock(&catchers->table->lock))

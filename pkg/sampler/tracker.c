@@ -17,15 +17,23 @@ enum {
     MAPS_RETRY_MS = 100,
 };
 
+/* On a busy node we may wait long for a CPU while we hold it, so a catcher lends us its priority.
+ */
+static void take_new_lock(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(lock, &attributes);
+    pthread_mutex_lock(lock);
+}
+
 void tracker_init(struct tracker *tracker, const struct sampler_config *config, struct batch *batch,
                   struct budget *budget, const regex_t *pattern)
 {
     int64_t period_ns = SECOND_NS / config->options.frequency_hz;
     *tracker = (struct tracker){
-        .table = { .modules = module_table_new(budget),
-                   .budget = budget,
-                   .pattern = pattern,
-                   .lock = PTHREAD_MUTEX_INITIALIZER },
+        .table = { .modules = module_table_new(budget), .budget = budget, .pattern = pattern },
         .scope = scope_new(&config->target, config->target_awaits_exec),
         .builder = stack_builder_new(batch),
         .batch = batch,
@@ -42,7 +50,7 @@ void tracker_init(struct tracker *tracker, const struct sampler_config *config, 
     tracker->perf = perf_new(period_ns, config->stop, &tracker->refusal);
     if (tracker->perf && tracker->wants_wall)
         perf_wake_at_samples(tracker->perf);
-    pthread_mutex_lock(&tracker->table.lock);
+    take_new_lock(&tracker->table.lock);
     int64_t window_ms =
         config->options.duration_ms == DURATION_UNTIL_EXIT ? 0 : config->options.duration_ms;
     tracker->catchers =

@@ -135,9 +135,11 @@ def running(folder):
             server.request("POST", "/api/v1/namespaces", {"metadata": metadata})
             accounts = f"/api/v1/namespaces/{name}/serviceaccounts"
             server.request("POST", accounts, {"metadata": {"name": "default"}})
-        config["agent"].update(sysAdminNamespaces=[TRUSTED], allowHostPID=True)
         # To list a namespace must not be enough where Pod Security forbids the capability.
         listed = [TRUSTED, "baseline", "restricted"]
+        config["agent"].update(
+            sysAdminNamespaces=[TRUSTED], sysNiceNamespaces=listed, allowHostPID=True
+        )
         config["nsys"].update(image=NSYS_IMAGE, perfmonNamespaces=listed, sysAdminNamespaces=listed)
         with local_controller.running(server, config, {"url": f"file://{folder}/store"}) as started:
             api = Admitting(server, started)

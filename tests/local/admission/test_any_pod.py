@@ -26,7 +26,9 @@ def check_added_container(container, namespace, is_nsys):
     security = container["securityContext"]
     assert container["image"] in (admitting.IMAGE, admitting.NSYS_IMAGE)
     assert not container.keys() & {"command", "args", "envFrom"}
-    allowed = {"PERFMON", "SYS_PTRACE"} | ({"SYS_ADMIN"} if namespace == TRUSTED else set())
+    allowed = {"PERFMON", "SYS_PTRACE"} | (
+        {"SYS_ADMIN", "SYS_NICE"} if namespace == TRUSTED else set()
+    )
     assert added_capabilities(container) == (set() if is_nsys else allowed)
     assert not security["privileged"] and not security["allowPrivilegeEscalation"]
     assert security["runAsUser"] == 65532 and security["capabilities"]["drop"] == ["ALL"]

@@ -55,7 +55,9 @@ def check_agent(spec, namespace):
     (target,) = [c for c in spec["containers"] if c["name"] == agent["targetContainerName"]]
     security = agent["securityContext"]
     added = set(security.get("capabilities", {}).get("add", []))
-    granted = {"PERFMON", "SYS_PTRACE"} | ({"SYS_ADMIN"} if namespace == TRUSTED else set())
+    granted = {"PERFMON", "SYS_PTRACE"} | (
+        {"SYS_ADMIN", "SYS_NICE"} if namespace == TRUSTED else set()
+    )
     if namespace in ("baseline", "restricted"):
         granted = set(target.get("securityContext", {}).get("capabilities", {}).get("add", []))
     assert added <= granted
