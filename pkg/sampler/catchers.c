@@ -288,7 +288,7 @@ void catchers_note_sample(struct catchers *catchers, const struct process *proce
     if (catchers->samples++ == 0)
         catchers->first_sample_ms = clock_monotonic_ms();
     int forgiven = forgiven_debt(catchers, process);
-    bool is_new_code = catchers->samples < catchers->new_code_until;
+    bool is_new_code = catchers_see_new_code(catchers);
     /* What was caught of new code earns no gaps for later, which a short run could not afford. */
     int debt = catchers->debt - (!is_new_code || catchers->debt > 0) + has_gaps * SAMPLES_PER_GAP;
     catchers->debt = MIN(MAX(debt, -HORIZON), forgiven + HORIZON);
@@ -309,6 +309,11 @@ void catchers_expect_new_code(struct catchers *catchers)
     catchers->new_code_until = catchers->samples + NEW_CODE_SAMPLES;
     if (!catchers->is_catching)
         start_catching(catchers);
+}
+
+bool catchers_see_new_code(const struct catchers *catchers)
+{
+    return catchers->samples < catchers->new_code_until;
 }
 
 bool catchers_have_just_stopped(const struct catchers *catchers)

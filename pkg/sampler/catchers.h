@@ -19,6 +19,7 @@ void catchers_note_sample(struct catchers *catchers, const struct process *proce
                           bool has_gaps);
 /* A program that loads a library is about to run code that we have not seen. */
 void catchers_expect_new_code(struct catchers *catchers);
+bool catchers_see_new_code(const struct catchers *catchers);
 /* Samples are then to be taken up at once, or many would have gaps before that was noticed. */
 bool catchers_have_just_stopped(const struct catchers *catchers);
 /* How long after a sample we are to stay asleep. We would take the lock from its catcher, and a CPU

@@ -143,6 +143,16 @@ static bool has_unknown_code(const struct process *process, const struct perf_sa
            clock_wall_ms() - process->maps_read_ms >= MAPS_RETRY_MS;
 }
 
+static void note_gaps(struct tracker *tracker, const struct process *process,
+                      const struct perf_sample *sample, bool has_gaps)
+{
+    catchers_note_sample(tracker->catchers, process, sample->ring, has_gaps);
+    study_note_sample(&tracker->study);
+    if (has_gaps && !catchers_see_new_code(tracker->catchers))
+        study_note_gap(&tracker->study, sample->pid, sample->tid,
+                       perf_ring_cpu(tracker->perf, sample->ring));
+}
+
 static void on_sample(void *context, const struct perf_sample *sample)
 {
     struct tracker *tracker = context;
@@ -167,8 +177,7 @@ static void on_sample(void *context, const struct perf_sample *sample)
         return;
     uint64_t torn_reads = tracker->batch->torn_reads;
     struct built_stack stack = stack_of_sample(tracker->builder, process, sample);
-    catchers_note_sample(tracker->catchers, process, sample->ring,
-                         tracker->batch->torn_reads > torn_reads);
+    note_gaps(tracker, process, sample, tracker->batch->torn_reads > torn_reads);
     if (!(stack.flags & SAMPLE_COMPLETE))
         stay_eager(tracker);
     task->watch.last_running =
@@ -536,7 +545,8 @@ void tracker_wait(struct tracker *tracker, const struct cancel *stop, int64_t un
         until_ns = MIN(until_ns, tracker->wall.next_look_ns);
     if (tracker->perf)
         until_ns = MIN(until_ns, drain_due_ns(tracker, now_ns));
-    int64_t timeout_ms = (until_ns - now_ns + MILLISECOND_NS - 1) / MILLISECOND_NS;
+    study_go_on(&tracker->study, &tracker->table, until_ns);
+    int64_t timeout_ms = (until_ns - clock_monotonic_ns() + MILLISECOND_NS - 1) / MILLISECOND_NS;
     if (timeout_ms <= 0)
         return;
     if (tracker->perf)

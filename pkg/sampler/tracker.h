@@ -5,6 +5,7 @@
 #include "sampler/cpu_account.h"
 #include "sampler/scope.h"
 #include "sampler/spawning.h"
+#include "sampler/study.h"
 #include "sampler/wall.h"
 
 struct tracker {
@@ -16,6 +17,7 @@ struct tracker {
     struct perf_failure refusal; /* why */
     struct pace pace;
     struct catchers *catchers; /* as long as there is perf */
+    struct study study;
     struct wall wall;
     struct spawning spawning;
     struct cpu_account account; /* only for a profile of CPU time */

@@ -41,6 +41,12 @@ enum runtime_outcome {
     RUNTIME_TORN,      /* the memory changed under the read or makes no sense: count it */
 };
 
+enum runtime_lesson {
+    LESSON_MOVED, /* the thread is elsewhere than at the last read */
+    LESSON_STILL,
+    LESSON_NONE, /* it has no frames, or its samples need no lessons */
+};
+
 /* One native frame of the evaluation loop (or of its split-off cold part) in a sample. */
 struct runtime_call {
     uint64_t pc;
@@ -104,6 +110,8 @@ struct runtime {
                                         struct runtime_stack *stack);
     /* The thread still stands where it was sampled. Keeps its stack for read_sample. */
     void (*catch_sample)(void *interpreter, pid_t tid, int64_t taken_ns);
+    /* Reads the thread for the sake of later samples. */
+    enum runtime_lesson (*learn_callers)(void *interpreter, pid_t tid);
     /* What the program calls a thread whose stack has been read, or NULL. It is cheap enough for
      * every sample. Borrowed until the next call. */
     const char *(*thread_name)(void *interpreter, pid_t tid);

@@ -439,6 +439,18 @@ void python_catch_sample(struct python_process *process, pid_t tid, int64_t take
         caught_stacks_add(&process->reader->join->caught, process, tid, taken_ns);
 }
 
+enum runtime_lesson python_learn_callers(struct python_process *process, pid_t tid)
+{
+    if (process->image.minor < 11)
+        return LESSON_NONE;
+    if (walk_finds_no_change(process, tid))
+        return LESSON_STILL;
+    if (walk_thread(process, tid, WALK_VOUCHED) == RUNTIME_NO_FRAMES)
+        return LESSON_NONE;
+    callers_learn(process->reader->join->callers, &process->reader->live, &process->codes);
+    return LESSON_MOVED;
+}
+
 enum runtime_outcome python_read_sample(struct python_process *process, pid_t tid,
                                         const struct runtime_sample *sample,
                                         struct runtime_stack *stack)

@@ -62,5 +62,8 @@ enum walk_kind {
 /* Begins a read: leaves in `reader->live` those frames that stood still while they were read. */
 enum runtime_outcome walk_thread(struct python_process *process, pid_t tid, enum walk_kind kind);
 
+/* Whether `reader->live` is still that thread's stack. It costs a fraction of a read. */
+bool walk_finds_no_change(struct python_process *process, pid_t tid);
+
 struct join_memory *join_memory_new(void);
 void join_memory_free(struct join_memory *memory);

@@ -53,6 +53,8 @@ uint32_t python_wait_flags(struct python_process *process, pid_t tid);
 
 /* As `catch_sample` of a runtime. */
 void python_catch_sample(struct python_process *process, pid_t tid, int64_t taken_ns);
+/* As `learn_callers` of a runtime. */
+enum runtime_lesson python_learn_callers(struct python_process *process, pid_t tid);
 
 /* The thread's stack as it was when the sample was taken, though it may have moved on since. Each
  * call's innermost frame, with its line, comes from the bytecode pointer in the sample itself. A

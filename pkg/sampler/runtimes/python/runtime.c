@@ -58,6 +58,11 @@ static void catch_sample(void *interpreter, pid_t tid, int64_t taken_ns)
     python_catch_sample(interpreter, tid, taken_ns);
 }
 
+static enum runtime_lesson learn_callers(void *interpreter, pid_t tid)
+{
+    return python_learn_callers(interpreter, tid);
+}
+
 static pid_t gil_holder(void *interpreter)
 {
     const struct python_thread *threads = NULL;
@@ -99,6 +104,7 @@ const struct runtime python_runtime = {
     .read = read_now,
     .read_sample = read_sample,
     .catch_sample = catch_sample,
+    .learn_callers = learn_callers,
     .thread_name = thread_name,
     .traversals = traversals,
     .is_collecting = is_collecting,

@@ -202,3 +202,19 @@ enum runtime_outcome walk_thread(struct python_process *process, pid_t tid, enum
     stack->lacks_root = stack->lacks_leaf = false;
     return outcome;
 }
+
+bool walk_finds_no_change(struct python_process *process, pid_t tid)
+{
+    const struct live_stack *live = &process->reader->live;
+    struct live_stack *again = &process->reader->again;
+    struct known_thread *thread = threads_find(&process->threads, tid);
+    if (!thread || process->reader->live_of.process != process ||
+        process->reader->live_of.tid != tid || !walk_once(process, thread, again) ||
+        again->count != live->count)
+        return false;
+    for (size_t i = 0; i < live->count; i++)
+        if (live->frames[i].code_address != again->frames[i].code_address ||
+            live->frames[i].instruction != again->frames[i].instruction)
+            return false;
+    return true;
+}
