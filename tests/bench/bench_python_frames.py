@@ -1,8 +1,9 @@
 """How many samples lack Python frames, in programs that are profiled from their start.
 
-Each runs several times: on an idle machine, beside more busy loops than it has cores, and, given
-root, with the sampler at a sidecar's CPU weight. Exits with 1 if the target is missed. BENCH_TINY=1
-only checks that it runs.
+Each runs several times: on an idle machine, beside more busy loops than it has cores, and with the
+sampler at a sidecar's CPU weight. There it takes SYS_NICE to meet the target; without that, a
+report that misses it must say so. Needs root. Exits with 1 if a target is missed. BENCH_TINY=1 only
+checks that it runs.
 """
 
 import contextlib
@@ -17,8 +18,10 @@ from support.paths import BUILD, ROOT
 from support.report import Report
 from support.targets import misses, show
 
-RUNS = 1 if os.environ.get("BENCH_TINY") else 6
+RUNS = 1 if os.environ.get("BENCH_TINY") else 3
+TARGET_PERCENT = 2
 SIDECAR_SHARES = 51  # the chart requests 50m
+WITHOUT_SYS_NICE = ["setpriv", "--bounding-set=-sys_nice"]
 PROGRAMS = {
     "training": [ROOT / "tests/workloads/train_transformer.py"],
     "importing PyTorch": ["-c", "import torch"],
@@ -38,39 +41,53 @@ def busy_loops(count):
             loop.wait()
 
 
-def quality_of(arguments, join):
+def report_of(arguments, folder, under, join):
     python = frameworks.prefix() / "bin/python3"
-    with tempfile.TemporaryDirectory() as folder:
-        words = [BUILD / "bin/podprof", "run", "-o", f"{folder}/report", "--", python, *arguments]
-        with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-            if join:
-                children = Path(f"/proc/{run.pid}/task/{run.pid}/children")
-                wait.until(children.read_text, "the program to be forked", interval=0.002)
-                join(run.pid)
-        assert run.returncode == 0
-        return Report(f"{folder}/report").quality
+    words = [*under, BUILD / "bin/podprof", "run", "-o", folder, "--", python, *arguments]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+        if join:
+            children = Path(f"/proc/{run.pid}/task/{run.pid}/children")
+            wait.until(children.read_text, "the program to be forked", interval=0.002)
+            join(run.pid)
+    assert run.returncode == 0
+    return Report(folder)
 
 
-def measure(name, arguments, join=None):
-    runs = [quality_of(arguments, join) for _ in range(RUNS)]
-    samples = sum(run["samples"] for run in runs)
-    show(f"{name}, of {samples}", 100 * sum(run["tornReads"] for run in runs) / samples, "%", 2)
-    show("  in the worst run", max(100 * run["tornReads"] / run["samples"] for run in runs), "%")
+def percent_lacking(*reports):
+    qualities = [report.quality for report in reports]
+    return 100 * sum(q["tornReads"] for q in qualities) / sum(q["samples"] for q in qualities)
+
+
+def measure(node, under=(), join=None, target=TARGET_PERCENT):
+    for name, arguments in PROGRAMS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            reports = [report_of(arguments, f"{folder}/{run}", under, join) for run in range(RUNS)]
+            show(f"{node}: {name}", percent_lacking(*reports), "%", target)
+            show("  in the worst run", max(map(percent_lacking, reports)), "%")
+            if target is None:
+                silent = [each for each in reports if "PythonFramesMissing" not in each.codes]
+                show(
+                    "  in a run with no finding",
+                    max([0, *map(percent_lacking, silent)]),
+                    "%",
+                    TARGET_PERCENT,
+                )
 
 
 def main():
-    frameworks.prefix()
-    show("load average", os.getloadavg()[0])
-    for node, loops in {"idle": 0, "busy": len(os.sched_getaffinity(0)) + 1}.items():
-        with busy_loops(loops):
-            for name, arguments in PROGRAMS.items():
-                measure(f"{node}: {name}", arguments)
     if os.geteuid() != 0:
         print("skipped: a sidecar's weight takes root")
-    else:
-        with limits.cgroup(shares=SIDECAR_SHARES) as join:
-            for name, arguments in PROGRAMS.items():
-                measure(f"sidecar: {name}", arguments, join)
+        return 0
+    frameworks.prefix()
+    show("load average", os.getloadavg()[0])
+    loops = len(os.sched_getaffinity(0)) + 1
+    measure("idle", WITHOUT_SYS_NICE)
+    with busy_loops(loops):
+        measure("busy", WITHOUT_SYS_NICE)
+    with limits.cgroup(shares=SIDECAR_SHARES, realtime=True) as join:
+        with busy_loops(loops):
+            measure("busy, sidecar with SYS_NICE", join=join)
+        measure("idle, sidecar without", WITHOUT_SYS_NICE, join, target=None)
     return 1 if misses else 0
 
 

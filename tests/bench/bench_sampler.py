@@ -1,7 +1,7 @@
 """What sampling a PyTorch transformer loop costs the loop, and the sampler itself.
 
 A machine's speed drifts by far more than the slowdown to be measured. So two copies of the loop
-take short turns on one CPU, doing the same work, and one of them is profiled. In the next block the
+take turns of a step on one CPU, doing the same work, and one of them is profiled. In the next block the
 other one is, which cancels whatever makes one copy faster. Each such pair of blocks gives one
 estimate, and their spread gives the confidence interval.
 
@@ -30,7 +30,7 @@ IS_TINY = bool(os.environ.get("BENCH_TINY"))
 BLOCK_PAIRS, STUDENT_T = (2, 12.71) if IS_TINY else (12, 2.201)
 # A block is as long as the default window.
 BLOCK_SECONDS, WINDOW_SECONDS, GLANCE_SECONDS = (1, 2, 1) if IS_TINY else (30, 60, 4)
-TURN_SECONDS, WARM_UP_STEPS = 0.06, 5 if IS_TINY else 40
+WARM_UP_STEPS = 5 if IS_TINY else 40
 OURS, PERF, NONBLOCKING, NATIVE = "podprof", "perf", "py-spy --nonblocking", "py-spy --native"
 WALL = "podprof --profile wall"
 
@@ -80,7 +80,7 @@ def trimmed_mean(values):
     return statistics.fmean(sorted(values)[cut : len(values) - cut])
 
 
-def run_block(profiled, plain, steps, output):
+def run_block(profiled, plain, output):
     """The times of each pair of turns. The sampler's start falls within them."""
     pairs = []
     words = command(OURS, profiled.pid, output, BLOCK_SECONDS)
@@ -89,7 +89,7 @@ def run_block(profiled, plain, steps, output):
             assert "profiling process" in sampler.stderr.readline()
             ends = time.monotonic() + BLOCK_SECONDS
             while time.monotonic() < ends:
-                pairs.append((take_turn(profiled, steps), take_turn(plain, steps)))
+                pairs.append((take_turn(profiled, 1), take_turn(plain, 1)))
         finally:
             sampler.send_signal(signal.SIGINT)
             sampler.communicate()
@@ -109,12 +109,10 @@ def margin_of(estimates):
 def measure_slowdown(loops, folder):
     for loop in loops:
         take_turn(loop, WARM_UP_STEPS)
-    step_seconds = take_turn(loops[0], WARM_UP_STEPS) / WARM_UP_STEPS
-    steps = max(1, round(TURN_SECONDS / step_seconds))
     estimates, early, turns = [], [], []
     for number in range(BLOCK_PAIRS):
         blocks = [
-            run_block(*order, steps, folder / f"block-{number}-{side}")
+            run_block(*order, folder / f"block-{number}-{side}")
             for side, order in enumerate([loops, loops[::-1]])
         ]
         estimates.append(slowdown_percent(blocks))
@@ -126,8 +124,8 @@ def measure_slowdown(loops, folder):
     )
     show("samples that lack Python frames, in those windows", 100 * lacking, "%", 2)
     profiled, plain = (sum(times) for times in zip(*turns, strict=True))
-    show("a step's time, unprofiled", 1000 * plain / (steps * len(turns)), "ms")
-    show(f"pairs of turns, of {steps} steps each", len(turns))
+    show("a step's time, unprofiled", 1000 * plain / len(turns), "ms")
+    show("pairs of turns", len(turns))
     show(f"{OURS}: the loop's slowdown", statistics.fmean(estimates), "%", 1)
     show("  its 95% confidence interval, plus or minus", margin_of(estimates), "%", 0.5)
     show("  the slowdown in the first third of a window", statistics.fmean(early), "%")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import specs, wait
+from support import node, pytorch, specs, wait
 from support.tenant import exit_code, phase
 
 
@@ -21,6 +21,27 @@ def test_a_training_job_shows_python_and_native_frames_of_its_loader_workers_too
     assert report.count("train_step", "_PyEval_EvalFrameDefault") < report.count("train_step") / 10
     assert report.quality["completeStacksPercent"] > 95
     assert {process["rank"] for process in report.summary["processes"]} == {"3"}
+
+
+@pytest.mark.full
+def test_with_sys_nice_a_sidecar_reads_the_frames_of_imports(tenant, torch_pod, podprof):
+    imports = f"for _ in 1 2 3; do {pytorch.python()} -B -c 'import torch'; done"
+    script = f"trap 'go=1' USR1; until [ $go ]; do sleep 0.1; done; {imports}"
+    manifest = torch_pod("cold", [script], {"profile": "cpu", "duration": "until-exit"})
+    manifest["spec"]["containers"][0]["command"] = ["sh", "-c"]
+    with podprof.upgraded({"agent": {"sysNiceNamespaces": [tenant.namespace]}}):
+        tenant.create(manifest)
+        tenant.capture("cold", phases=["Recording"])
+        pod = tenant.get("pod", "cold")
+        (sampler,) = node.processes(tenant.cluster, pod, "podprof-record")
+        node.allow_realtime(tenant.cluster, sampler)
+        tenant.cluster.run("kill", "-USR1", min(node.processes(tenant.cluster, pod, "sh"), key=int))
+        capture = tenant.capture("cold")
+
+    quality = tenant.report(capture).quality
+    print(quality)
+    assert capture["status"]["privilege"]["sysNice"]
+    assert quality["samples"] > 200 and quality["tornReads"] < 0.04 * quality["samples"]
 
 
 def start_all_reduce(tenant, torch_pod, flag, annotations):

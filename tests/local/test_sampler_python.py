@@ -209,8 +209,11 @@ def percent_lacking(report):
     )
 
 
-def test_code_that_runs_once_is_caught_at_the_sample():
-    report = profile(PYTHON, "-c", RUNS_ONCE, options=["--frequency=199"], plain=True)
+@pytest.mark.parametrize(
+    "under", [[], pytest.param(["setpriv", "--bounding-set=-sys_nice"], marks=sampling.needs_root)]
+)
+def test_code_that_runs_once_is_caught_at_the_sample(under):
+    report = profile(PYTHON, "-c", RUNS_ONCE, options=["--frequency=199"], plain=True, under=under)
     assert percent_lacking(report) < 10
     called = [stack for stack in report.stacks if any(re.match(r"f\d+ ", each) for each in stack)]
     assert sum("<module> (<string>:2)" in stack for stack in called) > 0.8 * len(called) > 30

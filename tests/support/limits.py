@@ -10,6 +10,8 @@ from support import wait
 MOUNT = Path("/sys/fs/cgroup")
 PERIOD_US = 100_000
 MOST_SHARES = 262_144
+# Where a kernel has this file, a new group's threads cannot be real-time until it is given time.
+REALTIME_FILE, REALTIME_US = "cpu.rt_runtime_us", 100_000
 NUMBERS = itertools.count()
 
 
@@ -21,7 +23,7 @@ def own_folder(controller):
     raise RuntimeError(f"cgroup v1 has no {controller} controller here")
 
 
-def settings_by_parent(cpus, memory_mib, shares):
+def settings_by_parent(cpus, memory_mib, shares, realtime):
     quota = cpus and int(cpus * PERIOD_US)
     memory = memory_mib and memory_mib << 20
     if (MOUNT / "cgroup.controllers").exists():
@@ -31,6 +33,8 @@ def settings_by_parent(cpus, memory_mib, shares):
     # cpu and cpuacct are often one folder, which must end up with cpu's settings.
     settings = {own_folder("cpuacct"): {}}
     settings[own_folder("cpu")] = {"cpu.cfs_quota_us": quota, "cpu.shares": shares}
+    if realtime and (own_folder("cpu") / REALTIME_FILE).exists():
+        settings[own_folder("cpu")][REALTIME_FILE] = REALTIME_US
     settings[own_folder("memory")] = {"memory.limit_in_bytes": memory}
     return settings
 
@@ -41,7 +45,7 @@ def remove(folder):
 
 
 @contextlib.contextmanager
-def cgroup(cpus=None, memory_mib=None, shares=MOST_SHARES):
+def cgroup(cpus=None, memory_mib=None, shares=MOST_SHARES, realtime=False):
     """Yields a function that moves a process into the group; by default its caller, to be Popen's
     `preexec_fn`. With the most shares, the limit holds the group back and no neighbour does."""
     folders, number = [], next(NUMBERS)
@@ -51,7 +55,7 @@ def cgroup(cpus=None, memory_mib=None, shares=MOST_SHARES):
             (folder / "cgroup.procs").write_text(str(pid or os.getpid()))
 
     with contextlib.ExitStack() as stack:
-        for parent, settings in settings_by_parent(cpus, memory_mib, shares).items():
+        for parent, settings in settings_by_parent(cpus, memory_mib, shares, realtime).items():
             folder = parent / f"podprof-limits-{os.getpid()}-{number}"
             folder.mkdir()
             stack.callback(remove, folder)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import wait
+from support import limits, wait
 from support.cluster import CLUSTER_SCRIPT, ThrowawayCluster
 
 ADDRESS = "192.0.2.10"
@@ -84,6 +84,15 @@ def kill(cluster, pod, name):
 def proc_fields(cluster, pid, file="status"):
     lines = cluster.run("cat", f"/proc/{pid}/{file}").stdout.splitlines()
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def allow_realtime(cluster, pid):
+    """A kernel with RT_GROUP_SCHED gives a new cgroup of version 1 no real time, nor does runc."""
+    script = """cd /sys/fs/cgroup/cpu && [ -e $1 ] || exit 0
+        for part in . $(grep -E '[:,]cpu[:,]' /proc/$3/cgroup | cut -d: -f3 | tr / ' '); do
+            cd $part && echo $2 >$1 || exit
+        done"""
+    cluster.run("sh", "-c", script, "-", limits.REALTIME_FILE, str(limits.REALTIME_US), pid)
 
 
 def in_network(cluster, action):
