@@ -5,6 +5,8 @@
 #include "cli/install_flags.h"
 #include "cli/stretch_flags.h"
 #include "cli/usage.h"
+#include "formats/convert.h"
+#include "report/destination.h"
 #include "report/recording.h"
 #include "report/report.h"
 
@@ -13,13 +15,15 @@
 #include <stdlib.h>
 
 static const char help[] =
-    "Make a report from raw segments or an Nsight Systems capture.\n\n"
+    "Make a report from raw segments, an Nsight Systems capture, or another tool's profile.\n\n"
     "Usage: podprof convert INPUT [--from TIME] [--to TIME] -o DIR\n\n"
     "INPUT is a folder of segments or of nsys slices, a report folder that holds one as raw/,\n"
     "one segment, or a .qdstrm, .nsys-rep or .sqlite file. A .qdstrm takes the nsys version\n"
-    "that recorded it, a .nsys-rep that or a newer one, and a .sqlite none.\n\n"
+    "that recorded it, a .nsys-rep that or a newer one, and a .sqlite none.\n"
+    "It may also be a trace of torch.profiler or a folder of them, a pprof or speedscope\n"
+    "profile, or folded stacks, gzipped or not.\n\n"
     "Options:\n"
-    "  -o, --output DIR  Write the report here, replacing any that is there\n"
+    "  -o, --output DIR  Write the report here. It replaces any that has no raw data of its own\n"
     "      --from TIME   Only the segments from then on: 02:55, \"2026-01-31 02:55\" or\n"
     "                    RFC 3339, in local time; or +90s after the recording's start\n"
     "      --to TIME     And up to then\n"
@@ -30,6 +34,7 @@ static const char help[] =
     "Examples:\n"
     "  podprof convert downloaded/raw -o report\n"
     "  podprof convert watched --from 02:55 --to 03:05 -o night\n"
+    "  podprof convert logs/worker0.pt.trace.json.gz -o report\n"
     "  podprof convert run.qdstrm -o report --nsys /opt/nvidia/nsight-systems\n\n"
     "Exit code: 0 if a report was written, even a partial one; 1 if not; 2 for wrong usage.\n";
 
@@ -44,7 +49,7 @@ static int convert_stretch(const char *input, const struct stretch_flags *flags,
     struct error err;
     struct time_range span;
     struct stretch stretch;
-    if (converter_for(input) != converters[PROFILER_DEFAULT])
+    if (formats_converter_for(input) != converters[PROFILER_DEFAULT])
         return usage_refuse("convert", help, "--from, --to and --since take only segments");
     if (recording_find_span(input, &span, &err) < 0)
         return fail(&err);
@@ -91,10 +96,12 @@ int cli_convert(int argc, char **argv)
         return convert_stretch(argv[optind], &stretch, output);
 
     struct error err;
-    const struct converter *converter = converter_for(argv[optind]);
+    const struct converter *converter = formats_converter_for(argv[optind]);
     struct convert_request request = { argv[optind], output,
                                        install_flags_for(&installs, converter) };
-    if (converter->convert(&request, &err) < 0 || report_print(output, stdout, &err) < 0)
+    if (destination_check_raw(output, request.input, &err) < 0 ||
+        destination_drop_import(output, request.input, &err) < 0 ||
+        converter->convert(&request, &err) < 0 || report_print(output, stdout, &err) < 0)
         return fail(&err);
     return EXIT_SUCCESS;
 }

@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "cli/report_input.h"
 #include "cli/usage.h"
 #include "report/diff.h"
 #include "report/formats.h"
@@ -13,7 +15,8 @@
 
 static const char help[] =
     "Compare two reports, by cause, caller and function, or by GPU kernel.\n\n"
-    "Usage: podprof diff [OPTIONS] BEFORE_DIR AFTER_DIR\n\n"
+    "Usage: podprof diff [OPTIONS] BEFORE AFTER\n\n"
+    "Each is a report's folder, or a file that `podprof convert` reads.\n\n"
     "Options:\n"
     "  -o, --output DIR      Also write report.html, with a differential flame graph\n"
     "      --fail-above 10%  Exit with 3 if the total, or one function, rose by more than this\n"
@@ -34,11 +37,25 @@ static bool parse_percent(const char *text, double *percent)
     return length > 0 && length < 12 && end == text + length && text_equal(end, "%");
 }
 
+static int convert_and_compare(struct diff_request request, json_t **summary, struct error *err)
+{
+    AUTO_FREE char *scratch = report_input_scratch();
+    AUTO_FREE char *before = xasprintf("%s/before", scratch),
+                   *after = xasprintf("%s/after", scratch);
+    int result = (request.before = report_input_prepare(request.before_name, before, err)) &&
+                         (request.after = report_input_prepare(request.after_name, after, err))
+                     ? report_diff(&request, summary, err)
+                     : -1;
+    struct error ignored;
+    file_remove_tree(scratch, &ignored);
+    return result;
+}
+
 static int compare(const struct diff_request *request, bool as_json)
 {
     json_auto_t *summary = NULL;
     struct error err;
-    if (report_diff(request, &summary, &err) < 0) {
+    if (convert_and_compare(*request, &summary, &err) < 0) {
         fprintf(stderr, "podprof diff: %s\n", err.message);
         return EXIT_FAILURE;
     }
@@ -88,8 +105,8 @@ int cli_diff(int argc, char **argv)
         }
     }
     if (optind != argc - 2)
-        return usage_refuse("diff", help, "give the folders of two reports");
-    request.before = argv[optind];
-    request.after = argv[optind + 1];
+        return usage_refuse("diff", help, "give two reports or files");
+    request.before_name = argv[optind];
+    request.after_name = argv[optind + 1];
     return compare(&request, as_json);
 }

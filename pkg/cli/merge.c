@@ -1,7 +1,10 @@
 #include "cli/commands.h"
 
+#include "base/intern.h"
 #include "base/text.h"
+#include "cli/report_input.h"
 #include "cli/usage.h"
+#include "report/destination.h"
 #include "report/merge.h"
 #include "report/report.h"
 
@@ -10,7 +13,9 @@
 
 static const char help[] =
     "Make one report of several.\n\n"
-    "Usage: podprof merge [OPTIONS] REPORT_DIR... -o DIR\n\n"
+    "Usage: podprof merge [OPTIONS] REPORT... -o DIR\n\n"
+    "Each is a report's folder, or a file that `podprof convert` reads. The report of such a\n"
+    "file is kept in DIR/ranks.\n\n"
     "Options:\n"
     "  -o, --output DIR    Write the report here, replacing any that is there\n"
     "      --kind KIND     ranks: compare the ranks of one job and name the straggler\n"
@@ -24,6 +29,39 @@ static const char help[] =
     "  podprof merge rank-* -o merged\n"
     "  podprof merge today/* --previous yesterday-merged -o today-merged\n\n"
     "Exit code: 0 if a report was written, even a partial one; 1 if not; 2 for wrong usage.\n";
+
+/* Returns how many are left. */
+static size_t drop_repeats(char **paths, size_t count)
+{
+    AUTO_INTERN struct intern seen = { 0 };
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *real = realpath(paths[i], NULL);
+        if (intern_add_text(&seen, real ?: paths[i]) == kept)
+            paths[kept++] = paths[i];
+        else
+            fprintf(stderr, "podprof merge: %s is given twice, and counts once\n", paths[i]);
+    }
+    return kept;
+}
+
+static int convert_and_merge(struct merge_request request, const char *output, struct error *err)
+{
+    AUTO_FREE char **folders = (char **)xcalloc(request.folder_count, sizeof *folders);
+    int result = destination_check(output, err);
+    for (size_t i = 0; i < request.folder_count && result == 0; i++) {
+        AUTO_FREE char *own = xasprintf("%s/" REPORT_MEMBERS_FOLDER "/%zu", output, i);
+        const char *folder = report_input_prepare(request.folders[i], own, err);
+        folders[i] = folder ? xstrdup(folder) : NULL;
+        result = folder ? 0 : -1;
+    }
+    request.folders = folders;
+    if (result == 0)
+        result = report_merge_folders(&request, output, err);
+    for (size_t i = 0; i < request.folder_count; i++)
+        free(folders[i]);
+    return result;
+}
 
 int cli_merge(int argc, char **argv)
 {
@@ -66,10 +104,9 @@ int cli_merge(int argc, char **argv)
         return usage_refuse("merge", help, "--previous goes only with --kind fleet");
 
     request.folders = argv + optind;
-    request.folder_count = (size_t)(argc - optind);
+    request.folder_count = drop_repeats(argv + optind, (size_t)(argc - optind));
     struct error err;
-    if (report_merge_folders(&request, output, &err) < 0 ||
-        report_print(output, stdout, &err) < 0) {
+    if (convert_and_merge(request, output, &err) < 0 || report_print(output, stdout, &err) < 0) {
         fprintf(stderr, "podprof merge: %s\n", err.message);
         return EXIT_FAILURE;
     }

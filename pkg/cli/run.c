@@ -242,6 +242,16 @@ static int choose_profiler(struct run *run, struct error *err)
     return run->converter ? 0 : -1;
 }
 
+/* A disk that is full or read-only costs the profile, and not the run. */
+static int run_unprofiled(char **command)
+{
+    fputs("podprof run: the command runs without a profile\n", stderr);
+    execvp(command[0], command);
+    int code = errno;
+    fprintf(stderr, "podprof run: %s: %s\n", command[0], strerror(code));
+    return code == ENOENT ? 127 : 126;
+}
+
 static int run_target(struct run *run)
 {
     struct error err;
@@ -251,7 +261,8 @@ static int run_target(struct run *run)
     }
     if (choose_profiler(run, &err) < 0 || claim_folder(run, &err) < 0) {
         complain(&err);
-        return EXIT_USAGE;
+        bool is_disk = err.errnum == EROFS || err.errnum == ENOSPC || err.errnum == EDQUOT;
+        return is_disk && run->flags.command ? run_unprofiled(run->flags.command) : EXIT_USAGE;
     }
     /* Never freed: a signal handler may use it until the process ends. */
     run->stop = cancel_new();

@@ -1,11 +1,13 @@
 #include "cli/commands.h"
 
-#include "base/digest.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/install_flags.h"
+#include "cli/report_input.h"
 #include "cli/usage.h"
-#include "gpu/stats.h"
+#include "formats/convert.h"
+#include "gpu/stats_read.h"
+#include "report/files.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -14,7 +16,8 @@
 static const char help[] =
     "Print the summaries of `nsys stats`.\n\n"
     "Usage: podprof stats [--report R[,R...]] [--format table|csv|json] FILE\n\n"
-    "FILE is a .sqlite export, which needs no nsys, or a .nsys-rep or .qdstrm, which do.\n\n"
+    "FILE is a .sqlite export, which needs no nsys, or a .nsys-rep or .qdstrm, which do.\n"
+    "It may also be a trace of torch.profiler, a folder of them, or a GPU report's folder.\n\n"
     "Options:\n"
     "  -r, --report R[,R...]  nvtx_sum, osrt_sum, cuda_api_sum, cuda_gpu_kern_sum,\n"
     "                         cuda_gpu_mem_time_sum or cuda_gpu_mem_size_sum; by default all\n"
@@ -124,7 +127,7 @@ static void print_table(void *context, const struct stats_table *table)
 /* A file that is no trace goes to the first converter of traces, which says what it expected. */
 static const struct converter *choose_converter(const char *path)
 {
-    const struct converter *converter = converter_for(path);
+    const struct converter *converter = formats_converter_for(path);
     struct error ignored;
     for (enum profiler next = 0; next < PROFILER_COUNT && !(converter && converter->read_stats);
          next++)
@@ -138,7 +141,9 @@ static int run(struct command *command, struct error *err)
     if (!converter)
         return error_set(err, ERROR_UNSUPPORTED, "this program reads no GPU traces");
     command->request.installs = install_flags_for(&command->installs, converter);
-    int result = converter->read_stats(&command->request, err);
+    AUTO_FREE char *summary = xasprintf("%s/" REPORT_SUMMARY, command->request.path);
+    int result = access(summary, F_OK) == 0 ? stats_read_report(&command->request, err)
+                                            : converter->read_stats(&command->request, err);
     print_findings(command->request.findings);
     if (result == 0 && is_keyed(command))
         puts("}");
@@ -161,9 +166,7 @@ int cli_stats(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     /* It is made only if the file has to be imported. */
-    const char *temporary = getenv("TMPDIR");
-    AUTO_FREE char *scratch = xasprintf(
-        "%s/podprof-%.16s", text_after(temporary, "/") ? temporary : "/tmp", digest_random().hex);
+    AUTO_FREE char *scratch = report_input_scratch();
     command.request.scratch = scratch;
     int result = run(&command, &err);
     file_remove_tree(scratch, &ignored);

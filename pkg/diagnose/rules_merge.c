@@ -12,5 +12,9 @@ const struct finding_rule merge_rules[] = {
       "The next run will be compared with this one." },
     { "FewSamples", SEVERITY_WARNING, "With so few samples, chance alone makes differences.",
       "Capture for longer, or at a higher frequency." },
+    { "PeriodAssumed", SEVERITY_INFO,
+      "The report is of another tool's file, which does not say how long a sample is.",
+      "Read the shares, which do not depend on that. Times are right only at 100 samples a "
+      "second." },
     { 0 },
 };

@@ -1,5 +1,7 @@
 #include "gpu/analysis.h"
 
+#include "gpu/startup.h"
+
 #include <string.h>
 
 enum {
@@ -10,23 +12,33 @@ void analysis_init(struct analysis *analysis)
 {
     *analysis = (struct analysis){ 0 };
     devices_init(&analysis->devices);
+    devices_init(&analysis->steady);
 }
 
 void analysis_free(struct analysis *analysis)
 {
-    struct totals *all[] = { &analysis->classes, &analysis->kernels, &analysis->copies,
-                             &analysis->ranges,  &analysis->calls,   &analysis->syncs };
+    struct totals *all[] = { &analysis->classes, &analysis->kernels,
+                             &analysis->copies,  &analysis->ranges,
+                             &analysis->calls,   &analysis->syncs,
+                             &analysis->shapes,  &analysis->collectives.totals };
     for (size_t i = 0; i < ARRAY_LENGTH(all); i++)
         totals_free(all[i]);
     catalog_free(&analysis->catalog);
     classifier_free(&analysis->classifier);
     devices_free(&analysis->devices);
+    devices_free(&analysis->steady);
     steps_free(&analysis->steps);
 }
 
 static struct total *range_total(struct analysis *analysis, const struct cpu_event *range)
 {
     return totals_at(&analysis->ranges, range->name, range->is_operator);
+}
+
+/* NULL if the trace does not have them. */
+static struct total *shapes_total(struct analysis *analysis, const struct cpu_event *range)
+{
+    return range->link ? totals_at(&analysis->shapes, range->name, range->link - 1) : NULL;
 }
 
 static bool is_within_itself(const struct trace *trace, const struct cpu_event *range)
@@ -48,11 +60,17 @@ static void add_range(struct analysis *analysis, const struct trace *trace,
     total->count++;
     total->self_ns += ns;
     total->ns += is_within_itself(trace, range) ? 0 : ns;
+    if ((total = shapes_total(analysis, range))) {
+        total->count++;
+        total->self_ns += ns;
+    }
     if (range->kind != CPU_RANGE || range->parent == TRACE_NONE)
         return;
     const struct cpu_event *parent = &trace->cpu[range->parent];
     int64_t end_ns = range->end_ns < parent->end_ns ? range->end_ns : parent->end_ns;
     range_total(analysis, parent)->self_ns -= (double)(end_ns - range->start_ns);
+    if ((total = shapes_total(analysis, parent)))
+        total->self_ns -= (double)(end_ns - range->start_ns);
 }
 
 static void add_call(struct analysis *analysis, const struct trace *trace,
@@ -108,6 +126,10 @@ static void credit_ranges(struct analysis *analysis, const struct trace *trace,
 {
     double ns = (double)(event->end_ns - event->start_ns);
     uint32_t around = event->launch == TRACE_NONE ? TRACE_NONE : trace->cpu[event->launch].parent;
+    struct total *shapes =
+        around == TRACE_NONE ? NULL : shapes_total(analysis, &trace->cpu[around]);
+    if (shapes)
+        shapes->self_gpu_ns += ns;
     for (int depth = 0; around != TRACE_NONE && depth < MAX_CREDITED_DEPTH; depth++) {
         struct total *total = range_total(analysis, &trace->cpu[around]);
         total->self_gpu_ns += depth == 0 ? ns : 0;
@@ -119,6 +141,11 @@ static void credit_ranges(struct analysis *analysis, const struct trace *trace,
 
 void analysis_add(struct analysis *analysis, const struct trace *trace, struct profile *samples)
 {
+    /* Start-up may outlast the first slices. */
+    bool is_starting = analysis->gpu_events[GPU_KERNEL] + analysis->gpu_events[GPU_GRAPH] == 0;
+    int64_t steady_ns = is_starting ? startup_end_ns(trace) : trace->start_ns;
+    if (steady_ns > trace->start_ns)
+        analysis->startup_ns = analysis->window_ns + (double)(steady_ns - trace->start_ns);
     analysis->window_ns += (double)(trace->end_ns - trace->start_ns);
     for (size_t i = 0; i < trace->cpu_count; i++) {
         const struct cpu_event *event = &trace->cpu[i];
@@ -140,6 +167,8 @@ void analysis_add(struct analysis *analysis, const struct trace *trace, struct p
             add_kernel(analysis, event);
         credit_ranges(analysis, trace, event, ++stamp);
     }
-    devices_add(&analysis->devices, trace, &analysis->classifier, samples);
+    devices_add(&analysis->devices, trace, trace->start_ns, &analysis->classifier, samples);
+    if (analysis->startup_ns > 0)
+        devices_add(&analysis->steady, trace, steady_ns, &analysis->classifier, samples);
     steps_add(&analysis->steps, trace);
 }

@@ -2,6 +2,7 @@
  * figure. Sums of nanoseconds are doubles, which no input can overflow. */
 #pragma once
 
+#include "gpu/collectives.h"
 #include "gpu/devices.h"
 #include "gpu/steps.h"
 
@@ -16,12 +17,16 @@ struct analysis {
     double window_ns;
     uint64_t cpu_events[CPU_OS_CALL + 1], gpu_events[GPU_MEMSET + 1];
     struct devices devices;
-    struct totals classes; /* by class */
-    struct totals kernels; /* by name and class */
-    struct totals copies;  /* by name and copy flags */
-    struct totals ranges;  /* by name and whether it is an operator */
-    struct totals calls;   /* by name and kind */
-    struct totals syncs;   /* by name and the enclosing range's name */
+    double startup_ns;
+    struct devices steady;          /* the same after start-up, if there was one */
+    struct totals classes;          /* by class */
+    struct totals kernels;          /* by name and class */
+    struct totals copies;           /* by name and copy flags */
+    struct totals ranges;           /* by name and whether it is an operator */
+    struct totals calls;            /* by name and kind */
+    struct totals syncs;            /* by name and the enclosing range's name */
+    struct totals shapes;           /* of operators, by name and shapes */
+    struct collectives collectives; /* for the reader to fill */
     struct steps steps;
 };
 

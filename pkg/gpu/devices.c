@@ -113,6 +113,8 @@ static size_t sweep_device(struct classifier *classifier, struct sweep *sweep, u
         sweep->until_ns[activity] = trace->start_ns;
     for (; at < trace->gpu_count && trace->gpu[at].device == device; at++) {
         const struct gpu_event *event = &trace->gpu[at];
+        if (event->start_ns < sweep->now_ns)
+            continue;
         launch = event->launch == TRACE_NONE ? launch : event->launch;
         follow_launches(sweep, event, advance_over_gap(sweep, event->start_ns, device, launch));
         int64_t *until_ns =
@@ -155,16 +157,17 @@ void devices_free(struct devices *devices)
     json_decref(devices->stretches);
 }
 
-void devices_add(struct devices *devices, const struct trace *trace, struct classifier *classifier,
-                 struct profile *samples)
+void devices_add(struct devices *devices, const struct trace *trace, int64_t from_ns,
+                 struct classifier *classifier, struct profile *samples)
 {
     size_t count = trace->catalog->devices.count, at = 0;
     devices->times = xreallocarray(devices->times, count, sizeof *devices->times);
     for (; devices->count < count; devices->count++)
         devices->times[devices->count] = (struct device_time){ 0 };
+    devices->window_ns += (double)(trace->end_ns - from_ns);
     struct longest gaps = { 0 }, stretches = { 0 };
     for (uint32_t device = 0; device < count; device++) {
-        struct sweep sweep = { trace, &devices->times[device], &gaps, &stretches, trace->start_ns };
+        struct sweep sweep = { trace, &devices->times[device], &gaps, &stretches, from_ns };
         at = sweep_device(classifier, &sweep, device, at);
     }
     keep(devices->gaps, &gaps, trace, samples);

@@ -13,10 +13,12 @@ struct device_time {
 struct devices {
     struct device_time *times; /* by the catalog's id */
     size_t count;
+    double window_ns;
     json_t *gaps, *stretches; /* the longest, described */
 };
 
 void devices_init(struct devices *devices);
 void devices_free(struct devices *devices);
-void devices_add(struct devices *devices, const struct trace *trace, struct classifier *classifier,
-                 struct profile *samples);
+/* The time from `from_ns` on. No event may be under way then. */
+void devices_add(struct devices *devices, const struct trace *trace, int64_t from_ns,
+                 struct classifier *classifier, struct profile *samples);

@@ -1,16 +1,21 @@
 #include "gpu/kernel_class.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 /* The first row with a word in the name wins, so "implicit_gemm" is a convolution. */
 const struct kernel_class kernel_classes[] = {
-    { "communication", GPU_WORK_COMMUNICATION, "nccl nvshmem cross_device_reduce" },
-    { "CUDA graphs", GPU_WORK_COMPUTE, "[cuda" },
     { "compiled (Triton)", GPU_WORK_COMPUTE, "triton_" },
+    { "communication", GPU_WORK_COMMUNICATION,
+      "nccl rccl msccl nvshmem cross_device_reduce deep_ep userbuffers multimem_ shot_all_reduce "
+      "shot_reduce_scatter symmetric_memory" },
+    { "CUDA graphs", GPU_WORK_COMPUTE, "[cuda" },
     { "attention", GPU_WORK_COMPUTE, "attention attn flash fmha sdpa" },
     { "convolution", GPU_WORK_COMPUTE,
       "convol conv1d conv2d conv3d conv_ fprop dgrad wgrad winograd implicit_gemm im2col col2im" },
-    { "matrix multiplication", GPU_WORK_COMPUTE, "gemm gemv matmul nvjet cublas splitk marlin" },
+    { "matrix multiplication", GPU_WORK_COMPUTE,
+      "gemm gemv matmul nvjet cublas splitk marlin cijk_" },
     { "normalization", GPU_WORK_COMPUTE,
       "_norm layernorm rmsnorm batchnorm groupnorm bn_fw bn_bw "
       "gammabeta rowwisemoments" },
@@ -34,6 +39,15 @@ static size_t class_of(const char *name)
                 return i;
     }
     return OTHER;
+}
+
+char *kernel_short_name(const char *name)
+{
+    static const char anonymous[] = "(anonymous namespace)";
+    const char *start = text_after(name, "void ") ?: name, *end = start;
+    for (; *end && (!strchr("<(", *end) || text_after(end, anonymous)); end++)
+        start = *end == ':' ? end + 1 : start;
+    return end > start ? xstrndup(start, (size_t)(end - start)) : xstrdup(name);
 }
 
 void classifier_free(struct classifier *classifier)

@@ -18,6 +18,9 @@ struct kernel_class {
 
 extern const struct kernel_class kernel_classes[];
 
+/* Without its namespaces, template arguments and parameters. */
+char *kernel_short_name(const char *name);
+
 /* Remembers the class of each kernel's name. Start it zeroed. */
 struct classifier {
     uint8_t *classes; /* by full name: the class plus one */

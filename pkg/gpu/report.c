@@ -42,6 +42,33 @@ int gpu_report_open_file(struct gpu_report *report, const char *name, struct out
     return output_open(output, path, err);
 }
 
+/* A slice that claims to start over a year later is placed right behind the one before. */
+int gpu_report_place(struct gpu_report *report, struct trace *trace, int64_t end_ns, json_t *entry,
+                     struct error *err)
+{
+    struct segment_info *whole = &report->recording->whole;
+    int64_t ns = trace->end_ns - trace->start_ns, start_ns = report->length_ns, gap_ns = 0;
+    int64_t wall_ns = trace->wall_ns;
+    if (ns > TRACE_LONGEST_NS - report->length_ns)
+        return error_invalid(err, "it is damaged: its events span over a year");
+    if (report->recording->segments_read == 0) {
+        whole->start_ns = wall_ns;
+    } else if (whole->start_ns && wall_ns > whole->end_ns &&
+               wall_ns - whole->start_ns < TRACE_LONGEST_NS) {
+        gap_ns = wall_ns - whole->end_ns;
+        start_ns = wall_ns - whole->start_ns > start_ns ? wall_ns - whole->start_ns : start_ns;
+    }
+    trace->offset_ns = start_ns - trace->start_ns;
+    report->length_ns = start_ns + ns;
+    if (whole->start_ns)
+        whole->end_ns = end_ns ?: whole->start_ns + report->length_ns;
+    json_object_update_new(
+        entry, json_pack("{so so so sb}", "startSeconds", figure_seconds((double)start_ns),
+                         "seconds", figure_seconds((double)ns), "gapBeforeSeconds",
+                         figure_seconds((double)gap_ns), "narrowed", trace->is_narrowed));
+    return 0;
+}
+
 int gpu_report_add(struct gpu_report *report, const struct trace *trace, struct profile *samples,
                    struct error *err)
 {
@@ -93,13 +120,13 @@ int gpu_report_end_traces(struct gpu_report *report, struct error *err)
     return output_finish(&report->timeline_file, report->files, err);
 }
 
-json_t *gpu_report_begin_summary(const struct gpu_report *report, int64_t length_ns)
+json_t *gpu_report_begin_summary(const struct gpu_report *report)
 {
     /* The nulls hold places at the top. */
     json_t *summary =
         json_pack("{sn sn sn sn}", "formatVersion", "verdict", "bottleneck", "evidence");
     json_object_update_new(summary, summary_new(report->recording));
-    json_auto_t *length = figure_seconds((double)length_ns);
+    json_auto_t *length = figure_seconds((double)report->length_ns);
     json_object_set(json_at(summary, "window"), "durationSeconds", length);
     json_object_set(json_at(summary, "headline"), "durationSeconds", length);
     return summary;
@@ -109,10 +136,11 @@ static json_t *headline(const json_t *summary)
 {
     json_t *to = json_copy(json_at(summary, "headline"));
     json_object_set(to, "kernels", json_at(summary, "events", "kernels"));
+    const json_t *time = json_at(summary, "steady", "gpuTime") ?: json_at(summary, "gpuTime");
     if (json_text_at(summary, "bottleneck")) {
         json_object_set(to, "bottleneck", json_at(summary, "bottleneck"));
-        json_object_set(to, "gpuComputePercent", json_at(summary, "gpuTime", "computePercent"));
-        json_object_set(to, "gpuIdlePercent", json_at(summary, "gpuTime", "idlePercent"));
+        json_object_set(to, "gpuComputePercent", json_at(time, "computePercent"));
+        json_object_set(to, "gpuIdlePercent", json_at(time, "idlePercent"));
     }
     if (json_at(summary, "steps", "medianSeconds"))
         json_object_set(to, "stepSeconds", json_at(summary, "steps", "medianSeconds"));

@@ -121,6 +121,8 @@ static void describe_cpu(const struct trace *trace, struct profile *samples,
     uint32_t stack = doing.os.ns > span_ns / 2 && trace->read_call_stack
                          ? trace->read_call_stack(trace, doing.os.longest, samples)
                          : TRACE_NONE;
+    if (stack == TRACE_NONE && trace->read_stack_during)
+        stack = trace->read_stack_during(trace, thread->tid, span->start_ns, span->end_ns, samples);
     if (stack == TRACE_NONE)
         stack = sampled_stack(samples, thread->tid, span);
     json_object_set_new(to, "pid", json_integer(thread->pid));

@@ -57,6 +57,10 @@ void steps_add(struct steps *steps, const struct trace *trace)
             continue;
         struct step step = { range->start_ns + trace->offset_ns, range->end_ns - range->start_ns,
                              family_of(steps, trace->catalog, range->name), range->thread };
+        /* One that is pushed at each step and never popped lies within the one before. */
+        if (range->parent != TRACE_NONE &&
+            family_of(steps, trace->catalog, trace->cpu[range->parent].name) == step.family)
+            continue;
         if (text_after(name, OPTIMIZER_RANGE)) {
             if (optimizer && optimizer->thread == range->thread && optimizer->name != range->name)
                 continue;

@@ -53,16 +53,17 @@ static json_t *describe_time(const struct device_time *time, double window_ns)
     return to;
 }
 
-static void describe_devices(const struct analysis *analysis, json_t *summary)
+static void describe_devices(const struct analysis *analysis, const struct devices *devices,
+                             json_t *summary)
 {
     struct device_time all = { 0 };
     json_t *list = json_array();
-    for (uint32_t id = 0; id < analysis->devices.count; id++) {
-        const struct device_time *time = &analysis->devices.times[id];
+    for (uint32_t id = 0; id < devices->count; id++) {
+        const struct device_time *time = &devices->times[id];
         int64_t number = catalog_device(&analysis->catalog, id);
         json_t *entry = json_pack("{sI ss}", "gpu", (json_int_t)number, "name",
                                   catalog_label(&analysis->catalog, LABEL_DEVICE, number));
-        json_object_update_new(entry, describe_time(time, analysis->window_ns));
+        json_object_update_new(entry, describe_time(time, devices->window_ns));
         size_t at = json_array_size(list);
         while (at > 0 && json_integer_at(json_array_get(list, at - 1), "gpu") > number)
             at--;
@@ -73,10 +74,22 @@ static void describe_devices(const struct analysis *analysis, json_t *summary)
         all.launch_bound_stretches += time->launch_bound_stretches;
         all.kernels += time->kernels;
     }
-    double window_ns = analysis->window_ns * (double)analysis->devices.count;
+    double window_ns = devices->window_ns * (double)devices->count;
     json_object_set_new(summary, "gpuTime",
-                        analysis->devices.count ? describe_time(&all, window_ns) : json_null());
+                        devices->count ? describe_time(&all, window_ns) : json_null());
     json_object_set_new(summary, "gpus", list);
+    json_object_set(summary, "idleGaps", devices->gaps);
+    json_object_set(summary, "launchBound", devices->stretches);
+}
+
+static json_t *describe_steady(const struct analysis *analysis)
+{
+    if (analysis->startup_ns == 0)
+        return json_null();
+    json_t *steady = json_pack("{so so}", "startupSeconds", figure_seconds(analysis->startup_ns),
+                               "tracedSeconds", figure_seconds(analysis->steady.window_ns));
+    describe_devices(analysis, &analysis->steady, steady);
+    return steady;
 }
 
 /* A list in the summary: the rows of some totals, heaviest first. */
@@ -178,6 +191,25 @@ static void describe_range(const struct analysis *analysis, const struct total *
     json_object_set_new(to, "selfGpuSeconds", figure_seconds(row->self_gpu_ns));
 }
 
+static void describe_shapes(const struct analysis *analysis, const struct total *row, double gpu_ns,
+                            json_t *to)
+{
+    (void)gpu_ns;
+    put_name(analysis, "name", row->name, to);
+    put_name(analysis, "shapes", row->detail, to);
+    json_object_set_new(to, "selfCpuSeconds", figure_seconds(fmax(row->self_ns, 0)));
+    json_object_set_new(to, "selfGpuSeconds", figure_seconds(row->self_gpu_ns));
+}
+
+static void describe_collective(const struct analysis *analysis, const struct total *row,
+                                double gpu_ns, json_t *to)
+{
+    put_name(analysis, "name", row->name, to);
+    put_gpu_time(row, gpu_ns, to);
+    json_object_set_new(to, "groupSize", json_integer(row->detail));
+    json_object_set_new(to, "bytes", whole_number(row->bytes));
+}
+
 /* Notes in `omitted` how many rows the list has no room for. */
 static json_t *list_rows(const struct analysis *analysis, const struct listing *listing,
                          json_t *omitted)
@@ -240,17 +272,20 @@ void gpu_summary_describe(const struct analysis *analysis, const char *step_rang
         { "copies", &analysis->copies, by_gpu_time, describe_copy, TRACE_NONE },
         { "syncCalls", &analysis->syncs, by_cpu_time, describe_sync, TRACE_NONE },
         { "operators", &analysis->ranges, by_own_time, describe_range, true },
+        { "operatorShapes", &analysis->shapes, by_own_time, describe_shapes, TRACE_NONE },
+        { "collectives", &analysis->collectives.totals, by_gpu_time, describe_collective,
+          TRACE_NONE },
         { "ranges", &analysis->ranges, by_cpu_time, describe_range, false },
         { "cudaCalls", &analysis->calls, by_cpu_time, describe_call, CPU_CUDA_CALL },
         { "osCalls", &analysis->calls, by_cpu_time, describe_call, CPU_OS_CALL },
     };
     json_object_set_new(summary, "tracedSeconds", figure_seconds(analysis->window_ns));
     json_object_set_new(summary, "events", count_events(analysis));
-    describe_devices(analysis, summary);
-    json_object_set(summary, "idleGaps", analysis->devices.gaps);
-    json_object_set(summary, "launchBound", analysis->devices.stretches);
-    json_object_set_new(summary, "steps",
-                        steps_describe(&analysis->steps, analysis->window_ns, step_range));
+    describe_devices(analysis, &analysis->devices, summary);
+    json_object_set_new(summary, "steady", describe_steady(analysis));
+    json_object_set_new(
+        summary, "steps",
+        steps_describe(&analysis->steps, analysis->window_ns - analysis->startup_ns, step_range));
     json_object_set_new(summary, "pageableCopies", sum_rows(&analysis->copies, COPY_PAGEABLE));
     json_object_set_new(summary, "blockingCopies", sum_rows(&analysis->copies, COPY_BLOCKING));
     json_object_set_new(summary, "synchronising", sum_rows(&analysis->syncs, 0));

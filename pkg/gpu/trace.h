@@ -6,6 +6,7 @@
 #include "profile/profile.h"
 
 #define TRACE_NONE UINT32_MAX
+#define TRACE_LONGEST_NS (INT64_C(365) * 24 * 3600 * 1000000000)
 
 enum cpu_kind {
     CPU_RANGE,       /* NVTX push and pop */
@@ -17,7 +18,9 @@ enum cpu_kind {
 struct cpu_event {
     int64_t start_ns, end_ns;
     uint32_t name;
-    uint32_t link;   /* a CUDA call's correlation id, or an OS call's stack */
+    /* A CUDA call's correlation id, an OS call's stack, or the name that is an operator's shapes,
+     * plus one. */
+    uint32_t link;
     uint32_t parent; /* the innermost CPU_RANGE around it */
     uint32_t thread : 28;
     uint32_t kind : 2;
@@ -51,6 +54,9 @@ struct trace {
     /* Adds the stack of an OS call to the profile, or returns TRACE_NONE. It may be NULL. */
     uint32_t (*read_call_stack)(const struct trace *trace, const struct cpu_event *call,
                                 struct profile *profile);
+    /* The same for what a thread is in for over half of that time. */
+    uint32_t (*read_stack_during)(const struct trace *trace, uint32_t tid, int64_t start_ns,
+                                  int64_t end_ns, struct profile *profile);
     void *source;          /* the reader's own */
     struct cpu_event *cpu; /* by thread, then by start, an enclosing event first */
     struct gpu_event *gpu; /* by device, then by start */

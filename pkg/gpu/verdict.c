@@ -5,11 +5,13 @@
 #include "diagnose/finding.h"
 #include "profile/label.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #define COMPUTE_BOUND_PERCENT 70
 /* Of the window. Anything less is not worth the reader's attention. */
 #define NOTABLE_PERCENT 5
+#define LEAST_PERCENT 0.001
 #define UNEVEN_PERCENT 15
 #define SLOW_STEP_FACTOR 1.5
 
@@ -279,18 +281,26 @@ static void judge_gpus(const json_t *summary, const struct bottleneck *bottlenec
     size_t count = json_array_size(json_at(summary, "gpus"));
     double communication = number_at(time, "exposedCommunicationPercent");
     double copies = number_at(time, "exposedCopyPercent");
-    buffer_printf(out, "%s: of %s, the ", bottleneck->opening,
+    buffer_append_text(out, bottleneck->opening);
+    if (json_at(summary, "startupSeconds"))
+        buffer_printf(out, " after %s of start-up",
+                      duration(number_at(summary, "startupSeconds")).text);
+    buffer_printf(out, ": of %s%s, the ", json_at(summary, "startupSeconds") ? "the next " : "",
                   duration(number_at(summary, "tracedSeconds")).text);
     if (count > 1)
         buffer_printf(out, "%zu GPUs spend ", count);
     else
         buffer_append_text(out, "GPU spends ");
-    buffer_printf(out, "%s computing", percent(number_at(time, "computePercent")).text);
+    /* The shares are rounded, and some work has run. */
+    double least_compute = json_integer_at(time, "kernels") > 0 ? LEAST_PERCENT : 0;
+    buffer_printf(out, "%s computing",
+                  percent(fmax(number_at(time, "computePercent"), least_compute)).text);
     if (communication >= 1)
         buffer_printf(out, ", %s only communicating", percent(communication).text);
     if (copies >= 1)
         buffer_printf(out, ", %s only copying", percent(copies).text);
-    buffer_printf(out, " and %s idle.", percent(number_at(time, "idlePercent")).text);
+    buffer_printf(out, " and %s idle.",
+                  percent(fmin(number_at(time, "idlePercent"), 100 - LEAST_PERCENT)).text);
 }
 
 static void judge_cpu(const json_t *summary, struct buffer *out)
@@ -312,12 +322,14 @@ static void judge_cpu(const json_t *summary, struct buffer *out)
     buffer_append_text(out, ".");
 }
 
-void gpu_verdict_judge(json_t *summary)
+void gpu_verdict_judge(json_t *whole)
 {
     static teller *const tellers[] = {
         tell_communication, tell_copies,    tell_gaps,    tell_launches, tell_slow_copies,
         tell_syncs,         tell_imbalance, tell_compute, tell_steps,    tell_cpu,
     };
+    json_auto_t *summary = json_copy(whole);
+    json_object_update(summary, json_at(whole, "steady"));
     const json_t *time = json_at(summary, "gpuTime");
     const struct bottleneck *bottleneck = json_is_object(time) ? find_bottleneck(time) : NULL;
     AUTO_BUFFER struct buffer text = { 0 };
@@ -327,9 +339,8 @@ void gpu_verdict_judge(json_t *summary)
         judge_cpu(summary, &text);
     if (json_true_at(summary, "partial") && number_at(summary, "tracedSeconds") > 0)
         buffer_append_text(&text, " The capture is partial.");
-    json_object_set_new(summary, "verdict", json_text(text.data));
-    json_object_set_new(summary, "bottleneck",
-                        json_pack("s?", bottleneck ? bottleneck->name : NULL));
+    json_object_set_new(whole, "verdict", json_text(text.data));
+    json_object_set_new(whole, "bottleneck", json_pack("s?", bottleneck ? bottleneck->name : NULL));
 
     json_t *evidence = json_array();
     for (size_t i = 0; i < ARRAY_LENGTH(tellers); i++) {
@@ -340,5 +351,5 @@ void gpu_verdict_judge(json_t *summary)
             json_array_insert_new(evidence, leads ? 0 : json_array_size(evidence),
                                   json_text(text.data));
     }
-    json_object_set_new(summary, "evidence", evidence);
+    json_object_set_new(whole, "evidence", evidence);
 }

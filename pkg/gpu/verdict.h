@@ -3,5 +3,6 @@
 
 #include "base/json.h"
 
-/* Sets "verdict", "bottleneck" and "evidence" from the fields of gpu_summary_describe. */
-void gpu_verdict_judge(json_t *summary);
+/* Sets "verdict", "bottleneck" and "evidence" from the fields of gpu_summary_describe. They are of
+ * the time after start-up. */
+void gpu_verdict_judge(json_t *whole);

@@ -12,8 +12,9 @@ enum diff_basis {
 };
 
 struct diff_request {
-    const char *before, *after; /* report folders */
-    const char *output_folder;  /* may be NULL */
+    const char *before, *after;           /* report folders */
+    const char *output_folder;            /* may be NULL */
+    const char *before_name, *after_name; /* if they go by other names than their folders' */
     enum diff_basis basis;
     bool has_limit;
     double limit_percent;

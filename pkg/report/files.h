@@ -8,6 +8,10 @@
 #define REPORT_SUMMARY "summary.json"
 #define REPORT_PAGE "report.html"
 #define REPORT_HISTORY "history.json" /* only a fleet's */
+/* In a report of another tool's files of several ranks: a folder of each rank's own report. */
+#define REPORT_MEMBERS_FOLDER "ranks"
+/* The key in "source" that names another tool's file, if the report was made of one. */
+#define REPORT_SOURCE_FILE "file"
 /* The report's folder for what it was made from: the segments and the context. */
 #define REPORT_RAW_FOLDER "raw"
 

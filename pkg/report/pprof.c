@@ -1,4 +1,4 @@
-/* profile.pb.gz: pprof's profile.proto. Names and field numbers are those of that schema. */
+/* profile.pb.gz: pprof's profile.proto. */
 #include "report/formats.h"
 
 #include "base/clock.h"
@@ -6,46 +6,10 @@
 #include "profile/label.h"
 #include "profile/varint.h"
 #include "report/gzip.h"
+#include "report/pprof_schema.h"
 #include "report/weight.h"
 
-enum profile_field {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE = 2,
-    PROFILE_MAPPING = 3,
-    PROFILE_LOCATION = 4,
-    PROFILE_FUNCTION = 5,
-    PROFILE_STRING_TABLE = 6,
-    PROFILE_TIME_NANOS = 9,
-    PROFILE_DURATION_NANOS = 10,
-    PROFILE_PERIOD_TYPE = 11,
-    PROFILE_PERIOD = 12,
-};
-
-enum inner_field {
-    VALUE_TYPE_TYPE = 1,
-    VALUE_TYPE_UNIT = 2,
-    SAMPLE_LOCATION_ID = 1,
-    SAMPLE_VALUE = 2,
-    SAMPLE_LABEL = 3,
-    LABEL_KEY = 1,
-    LABEL_STR = 2,
-    LABEL_NUM = 3,
-    LABEL_NUM_UNIT = 4,
-    MAPPING_ID = 1,
-    MAPPING_HAS_FUNCTIONS = 7,
-    LOCATION_ID = 1,
-    LOCATION_MAPPING_ID = 2,
-    LOCATION_LINE = 4,
-    LINE_FUNCTION_ID = 1,
-    LINE_LINE = 2,
-    FUNCTION_ID = 1,
-    FUNCTION_NAME = 2,
-    FUNCTION_FILENAME = 4,
-};
-
 enum {
-    WIRE_VARINT = 0,
-    WIRE_BYTES = 2,
     ONLY_MAPPING = 1,
     BATCH_SIZE = 1 << 16,
 };

@@ -73,6 +73,9 @@ int report_convert(const char *input, const char *output_folder, struct error *e
     if (recording_read(input, &recording, err) < 0 || report_begin(output_folder, err) < 0)
         return -1;
     observations_finish(&observations);
+    /* Another tool's stacks have no times, no waits and no account to find causes in. */
+    if (json_at(recording.source, REPORT_SOURCE_FILE))
+        recording.observations = NULL;
     folded_limit(&recording.tally);
     recording_assess(&recording);
     json_auto_t *summary = summary_new(&recording);

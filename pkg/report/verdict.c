@@ -35,19 +35,23 @@ static void append_activity(struct buffer *text, const json_t *summary)
     enum weight weight = weight_of_summary(summary);
     if (weight == WEIGHT_BYTES) {
         buffer_printf(
-            text, "took %s of memory in ",
+            text, "took %s of memory",
             weight_format_bytes(json_number_value(json_at(summary, "weight", "total"))).text);
     } else if (weight == WEIGHT_THREAD_TIME) {
-        buffer_printf(text, "waited for %.0f%% of ",
+        buffer_printf(text, "waited for %.0f%% of",
                       json_number_value(json_at(summary, "waitingPercent")));
     } else {
         if (json_find(json_at(summary, "findings"), "code", "CpuTimeMissing"))
             sampled = json_number_value(json_at(summary, "quality", "cpuSeconds"));
         buffer_append_text(text, "used ");
         append_duration(text, sampled);
-        buffer_append_text(text, " of CPU in ");
+        buffer_append_text(text, " of CPU");
     }
-    append_duration(text, duration);
+    bool is_untimed = duration == 0; /* as another tool's stacks may be */
+    if (is_untimed && weight != WEIGHT_THREAD_TIME)
+        return;
+    buffer_append_text(text, weight == WEIGHT_THREAD_TIME ? " " : " in ");
+    append_duration(text, is_untimed ? sampled : duration);
 }
 
 char *summary_verdict(const json_t *summary)

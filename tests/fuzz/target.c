@@ -6,18 +6,17 @@
 #include <stdio.h>
 
 extern const struct target admission_target, convert_target, cron_target, demangle_target,
-    elf_target, export_target, folded_target, kubeconfig_target, log_target, merge_target,
-    options_target, outbox_target, pack_target, perf_map_target, pprof_target, python_target,
-    python_lines_target, recording_target, segment_target, time_zone_target, unwind_target,
-    watch_target, xml_target;
+    elf_target, export_target, folded_target, formats_target, kubeconfig_target, log_target,
+    merge_target, options_target, outbox_target, pack_target, perf_map_target, pprof_target,
+    python_target, python_lines_target, recording_target, segment_target, time_zone_target,
+    unwind_target, watch_target, xml_target;
 
 const struct target *const targets[] = {
-    &admission_target,    &convert_target,   &cron_target,    &demangle_target,
-    &elf_target,          &export_target,    &folded_target,  &kubeconfig_target,
-    &log_target,          &merge_target,     &options_target, &outbox_target,
-    &pack_target,         &perf_map_target,  &pprof_target,   &python_target,
-    &python_lines_target, &recording_target, &segment_target, &time_zone_target,
-    &unwind_target,       &watch_target,     &xml_target,     NULL,
+    &admission_target, &convert_target, &cron_target,         &demangle_target,   &elf_target,
+    &export_target,    &folded_target,  &formats_target,      &kubeconfig_target, &log_target,
+    &merge_target,     &options_target, &outbox_target,       &pack_target,       &perf_map_target,
+    &pprof_target,     &python_target,  &python_lines_target, &recording_target,  &segment_target,
+    &time_zone_target, &unwind_target,  &watch_target,        &xml_target,        NULL,
 };
 
 const struct target *target_named(const char *name)

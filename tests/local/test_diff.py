@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -68,7 +69,8 @@ def test_windows_of_other_lengths_and_rates_are_compared_per_second(before, tmp_
 
 
 def test_a_merged_report_counts_per_pod(before, tmp_path):
-    assert podprof("merge", before, before, "-o", tmp_path).returncode == 0
+    twin = shutil.copytree(before, tmp_path / "twin")
+    assert podprof("merge", before, twin, "-o", tmp_path).returncode == 0
     assert diff(before, tmp_path)["total"]["changePercent"] == 0
 
 

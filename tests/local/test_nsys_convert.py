@@ -169,6 +169,7 @@ def test_a_real_capture_with_no_events_is_a_finding(tmp_path):
 def test_a_gpu_with_no_kernels_is_a_finding_with_a_remedy_by_evidence(call, remedy, tmp_path):
     export = Export()
     export.rows["TARGET_INFO_GPU"].append((0, "H100"))
+    export.rows["META_DATA_CAPTURE"].append(("CAPTURE_EVENT_TYPE", "Cuda"))
     export.range("step", 0, SECOND)
     if call:
         export.call(call, 0, MS)

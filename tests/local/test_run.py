@@ -204,3 +204,14 @@ def test_debians_default_paranoid_level_is_named_and_the_fix_works():
     assert "ParanoidTooHigh" in before and "kernel.perf_event_paranoid is 3" in before
     assert "sysctl kernel.perf_event_paranoid=2" in before
     assert "ParanoidTooHigh" not in after and "of the time in heavy" in after
+
+
+@needs_root
+def test_on_a_read_only_disk_the_command_runs_without_a_profile():
+    run = Run()
+    run.folder.mkdir()
+    script = f'mount -t tmpfs -o ro none {run.folder} && exec "$@"'
+    run.words = ["unshare", "--mount", "sh", "-c", script, "sh", *run.words]
+    run.command("sh", "-c", "echo trained; exit 7")
+    assert (run.code, run.stdout) == (7, "trained\n")
+    assert "Read-only file system" in run.stderr and "without a profile" in run.stderr

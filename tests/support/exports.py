@@ -34,6 +34,7 @@ TABLES = {
     "SAMPLING_CALLCHAINS": CALL_CHAIN,
     "DIAGNOSTIC_EVENT": "severity text",
     "TARGET_INFO_GPU": "id name",
+    "TARGET_INFO_CUDA_DEVICE": "gpuId cudaId pid",
     "TARGET_INFO_SYSTEM_ENV": "name value",
     "TARGET_INFO_SESSION_START_TIME": "utcEpochNs",
     "ANALYSIS_DETAILS": "duration startTime",

@@ -69,9 +69,16 @@ int assess_export(struct assessment *assessment, struct export *export, struct r
         { { "TARGET_INFO_GPU", { "?id" } }, note_row, &assessment->has_gpu },
         { { "META_DATA_CAPTURE",
             { "name" },
-            "name LIKE '%:COLLECT_CUDA_TRACE' AND value = 'false'" },
+            "name LIKE '%:COLLECT_CUDA_TRACE' AND value = 'true' OR "
+            "name = 'CAPTURE_EVENT_TYPE' AND value = 'Cuda'" },
           note_row,
-          &assessment->cuda_was_left_out },
+          &assessment->traced_cuda },
+        { { "DIAGNOSTIC_EVENT", { "text" }, "text LIKE 'No CUDA events collected%'" },
+          note_row,
+          &assessment->traced_cuda },
+        { { "DIAGNOSTIC_EVENT", { "text" }, "text LIKE '%cuda is not available%'" },
+          note_row,
+          &assessment->sought_gpu },
         { { "TARGET_INFO_SYSTEM_ENV", { "name", "value" }, "name = 'NvDriverVersion'" },
           note_version,
           recording },
@@ -115,7 +122,13 @@ static void check_gpu_activity(const struct assessment *assessment, const struct
     uint64_t calls = analysis->cpu_events[CPU_CUDA_CALL];
     uint64_t launches = count_calls(analysis, "Launch"),
              graphs = count_calls(analysis, "GraphLaunch");
-    bool expected = calls > 0 || (assessment->has_gpu && !assessment->cuda_was_left_out);
+    bool expected = calls > 0 || (assessment->has_gpu && assessment->traced_cuda);
+    if (!expected && assessment->sought_gpu && assessment->traced_cuda)
+        json_object_set_new(
+            findings_add(findings, "NoGpuActivity", "The program looked for a GPU and saw none."),
+            "remedy",
+            json_string("Request a GPU for the container, and check CUDA_VISIBLE_DEVICES and that "
+                        "its PyTorch is built for CUDA."));
     if (!expected || analysis->gpu_events[GPU_KERNEL] + analysis->gpu_events[GPU_GRAPH] > 0)
         return;
     json_t *finding =

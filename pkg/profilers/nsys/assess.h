@@ -6,10 +6,11 @@
 #include "report/recording.h"
 
 struct assessment {
-    bool has_gpu;           /* the traced machine, or the pod, has one */
-    bool cuda_was_left_out; /* of the trace */
-    json_t *slices;         /* those that were read, as in summary.json */
-    json_t *failures;       /* the findings about those that were not */
+    bool has_gpu; /* the traced machine, or the pod, has one */
+    bool traced_cuda;
+    bool sought_gpu;  /* the program asked for one, and was told that there is none */
+    json_t *slices;   /* those that were read, as in summary.json */
+    json_t *failures; /* the findings about those that were not */
 };
 
 /* Takes in what nsys says about one slice's run. */

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "diagnose/finding.h"
-#include "gpu/figure.h"
 #include "gpu/report.h"
 #include "profilers/nsys/assess.h"
 #include "profilers/nsys/export_samples.h"
@@ -16,8 +15,6 @@
 #include <fcntl.h>
 
 #define SCRATCH_FOLDER ".importing"
-/* Later slices that claim to start after this are placed right behind the one before. */
-#define LONGEST_CAPTURE_NS (365 * DAY_MS * MILLISECOND_NS)
 
 struct job {
     const struct convert_request *request;
@@ -26,7 +23,6 @@ struct job {
     struct assessment assessment;
     struct gpu_report report;
     bool has_report_file;
-    int64_t length_ns; /* from the first slice's start to the last one's end */
 };
 
 static void job_free(struct job *job)
@@ -62,38 +58,13 @@ static int keep_report_file(struct job *job, const char *path, uint32_t number, 
     return output_finish(&output, job->report.files, err);
 }
 
-/* Puts the slice on the capture's clock, and describes where it is. */
-static void place_slice(struct job *job, const struct slice *slice, struct trace *trace,
-                        json_t *entry)
-{
-    struct segment_info *whole = &job->recording.whole;
-    int64_t ns = trace->end_ns - trace->start_ns, start_ns = job->length_ns, gap_ns = 0;
-    int64_t wall_ns = slice->started_ms ? slice->started_ms * MILLISECOND_NS : trace->wall_ns;
-    if (job->recording.segments_read == 0) {
-        whole->start_ns = wall_ns;
-    } else if (whole->start_ns && wall_ns > whole->end_ns &&
-               wall_ns - whole->start_ns < LONGEST_CAPTURE_NS) {
-        gap_ns = wall_ns - whole->end_ns;
-        start_ns = wall_ns - whole->start_ns > start_ns ? wall_ns - whole->start_ns : start_ns;
-    }
-    trace->offset_ns = start_ns - trace->start_ns;
-    job->length_ns = start_ns + ns;
-    if (whole->start_ns)
-        whole->end_ns =
-            slice->ended_ms ? slice->ended_ms * MILLISECOND_NS : whole->start_ns + job->length_ns;
-    json_object_update_new(
-        entry, json_pack("{so so so sb}", "startSeconds", figure_seconds((double)start_ns),
-                         "seconds", figure_seconds((double)ns), "gapBeforeSeconds",
-                         figure_seconds((double)gap_ns), "narrowed", trace->is_narrowed));
-}
-
 static int read_trace(struct job *job, const struct import *import, struct trace *trace,
                       struct profile *samples, struct error *err)
 {
     if (export_read_trace(import->export, import->was_exported, &job->report.analysis.catalog,
                           trace, err) < 0)
         return -1;
-    if (trace->end_ns - trace->start_ns > LONGEST_CAPTURE_NS - job->length_ns)
+    if (trace->end_ns - trace->start_ns > TRACE_LONGEST_NS - job->report.length_ns)
         return error_invalid(err, "the export is damaged: its events span over a year");
     if (export_read_samples(trace, samples, err) < 0)
         return -1;
@@ -147,7 +118,9 @@ static int add_slice(struct job *job, const struct slices *slices, const struct 
     if (result < 0)
         return 0;
 
-    place_slice(job, slice, &trace, entry);
+    trace.wall_ns = slice->started_ms ? slice->started_ms * MILLISECOND_NS : trace.wall_ns;
+    if (gpu_report_place(&job->report, &trace, slice->ended_ms * MILLISECOND_NS, entry, err) < 0)
+        return -1;
     json_array_append(job->assessment.slices, entry);
     if (recording->whole.period == 0 && profile_sample_count(samples) > 0)
         recording->whole.period = export_sample_period_ns(samples);
@@ -167,7 +140,7 @@ static int write_report(struct job *job, struct error *err)
         file_remove_tree(job->toolbox.scratch, err) < 0)
         return -1;
     assess_capture(&job->assessment, &job->report.analysis, recording);
-    json_auto_t *summary = gpu_report_begin_summary(&job->report, job->length_ns);
+    json_auto_t *summary = gpu_report_begin_summary(&job->report);
     json_object_set_new(summary, "partial", json_boolean(assess_is_partial(recording)));
     json_object_set_new(summary, "profiler", json_string(profiler_name(PROFILER_NSYS)));
     json_object_set(summary, "slices", job->assessment.slices);

@@ -57,6 +57,9 @@ struct loader {
     struct export_names names;
     uint32_t *plain_names; /* by a call's name: that without its version, plus one */
     size_t plain_count;
+    struct intern cuda_devices; /* a pid, and that process's number for a GPU */
+    int64_t *gpus;              /* the machine's number for each of those */
+    size_t gpu_capacity;
     struct buffer text;
     int64_t session_ns,
         raw_start_ns; /* the session's length, and its start on the machine's clock */
@@ -156,13 +159,30 @@ static void add_range(void *context, const struct nvtx_range *range)
     add_cpu(loader, range->global_tid, event);
 }
 
+static void note_cuda_device(void *context, const struct export_row *row)
+{
+    struct loader *loader = context;
+    uint32_t id = intern_add(&loader->cuda_devices, row->numbers, 2 * sizeof *row->numbers);
+    loader->gpus = array_reserve(loader->gpus, &loader->gpu_capacity, id + 1, sizeof *loader->gpus);
+    loader->gpus[id] = row->numbers[2];
+}
+
+/* With a CUDA_VISIBLE_DEVICES for each rank, every rank calls its GPU 0. */
+static int64_t gpu_of(const struct loader *loader, uint32_t pid, int64_t device)
+{
+    const int64_t key[] = { pid, device };
+    uint32_t id;
+    return intern_find(&loader->cuda_devices, key, sizeof key, &id) ? loader->gpus[id] : device;
+}
+
 static void add_gpu(struct loader *loader, const struct export_row *row, struct gpu_event event)
 {
     const int64_t *numbers = row->numbers;
     event.start_ns = numbers[START];
     event.end_ns = numbers[END];
     event.launch = (uint32_t)numbers[CORRELATION];
-    if (trace_add_gpu(loader->trace, numbers[DEVICE], export_pid(numbers[PROCESS]),
+    uint32_t pid = export_pid(numbers[PROCESS]);
+    if (trace_add_gpu(loader->trace, gpu_of(loader, pid, numbers[DEVICE]), pid,
                       (uint32_t)numbers[STREAM], event))
         note_time(loader, event.start_ns, event.end_ns, true);
 }
@@ -222,6 +242,7 @@ static int load_events(struct loader *loader, struct error *err)
         struct export_query query;
         export_visit *visit;
     } sources[] = {
+        { { "TARGET_INFO_CUDA_DEVICE", { "?pid", "?cudaId", "?gpuId" } }, note_cuda_device },
         { { EXPORT_CUDA_CALLS, { "start", "end", "?globalTid", "nameId", "?correlationId" } },
           add_cuda_call },
         { { EXPORT_OS_CALLS,
@@ -289,7 +310,7 @@ static void close_ranges(struct trace *trace)
         if (range->kind > CPU_LOOSE_RANGE)
             continue;
         range->is_cut = range->link != RANGE_CLOSED;
-        if (range->link == RANGE_OPEN)
+        if (TAKE_VALUE(range->link, 0) == RANGE_OPEN)
             range->end_ns = trace->end_ns;
     }
 }
@@ -336,7 +357,7 @@ static int read_labels(struct trace *trace, struct error *err)
 int export_read_trace(struct export *export, bool is_whole, struct catalog *catalog,
                       struct trace *trace, struct error *err)
 {
-    *trace = (struct trace){ catalog, export_read_call_stack, export };
+    *trace = (struct trace){ catalog, export_read_call_stack, .source = export };
     struct loader loader = {
         trace,
         catalog,
@@ -347,6 +368,8 @@ int export_read_trace(struct export *export, bool is_whole, struct catalog *cata
     int result = read_session(&loader, err) < 0 ? -1 : load_events(&loader, err);
     export_names_free(&loader.names);
     free(loader.plain_names);
+    intern_free(&loader.cuda_devices);
+    free(loader.gpus);
     buffer_free(&loader.text);
     if (result < 0 || choose_window(&loader, is_whole, err) < 0)
         return -1;

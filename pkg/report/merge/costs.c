@@ -98,13 +98,7 @@ static bool parse_kernel(char *line, uint64_t *time_ns, const char **name)
         if (!line || (column == TIME_COLUMN && !text_to_unsigned(cell, INT64_MAX, time_ns)))
             return false;
     }
-    *name = line;
-    if (*line != '"')
-        return true;
-    char *to = line;
-    for (const char *at = line + 1; *at && (*at != '"' || *++at == '"'); at++)
-        *to++ = *at;
-    *to = '\0';
+    *name = input_last_cell(line);
     return true;
 }
 
@@ -119,6 +113,8 @@ int costs_add_kernels(struct costs *costs, enum side side, const char *folder, d
         return error_invalid(err, KERNELS_FILE " does not start with the usual headings");
     int more;
     for (size_t number = 2; (more = input_line(file, &line, err)) > 0; number++) {
+        if (!line.data[strspn(line.data, " \t")])
+            continue;
         uint64_t time_ns = 0;
         const char *name = NULL;
         if (!parse_kernel(line.data, &time_ns, &name))
@@ -127,7 +123,8 @@ int costs_add_kernels(struct costs *costs, enum side side, const char *folder, d
         costs_add(costs, side, KIND_GPU, name, time);
         costs->total[side] += time;
     }
-    return more < 0 ? error_wrap(err, KERNELS_FILE) : 0;
+    return more < 0 ? error_wrap(err, KERNELS_FILE)
+                    : input_check_whole(folder, KERNELS_FILE, file, err);
 }
 
 static struct cost row_at(const struct costs *costs, uint32_t id)

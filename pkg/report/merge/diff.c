@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "diagnose/finding.h"
 #include "profile/label.h"
+#include "report/destination.h"
 #include "report/formats.h"
 #include "report/merge/costs.h"
 #include "report/merge/diff_callers.h"
 #include "report/merge/diff_causes.h"
+#include "report/merge/diff_gpu.h"
 #include "report/merge/folded_read.h"
 #include "report/merge/input.h"
 #include "report/merge/pool.h"
@@ -31,7 +33,7 @@ enum {
 #define MAX_SECONDS 1e9
 
 struct report_side {
-    const char *folder;
+    const char *folder, *name;
     json_t *summary;
     enum weight weight;
     int64_t period;
@@ -44,6 +46,8 @@ struct diff {
     struct report_side sides[2];
     enum side reading;
     bool is_per_second;
+    struct gpu_pace pace;
+    double out_of_graphs; /* seconds */
     struct costs costs;
     struct callers callers;
     bool knows_callers;
@@ -66,7 +70,7 @@ static void diff_free(struct diff *diff)
 
 static bool has_kernels(const struct report_side *side)
 {
-    return json_integer_at(side->summary, "events", "kernels") > 0;
+    return diff_gpu_applies(side->summary);
 }
 
 static bool is_of_bytes(const struct diff *diff)
@@ -79,13 +83,13 @@ static int open_side(struct report_side *side, const char *output_folder, struct
     if (output_folder && input_check_apart(side->folder, output_folder, err) < 0)
         return -1;
     if (input_json(side->folder, REPORT_SUMMARY, &side->summary, err) < 0)
-        return error_wrap(err, "%s is not a report", side->folder);
+        return error_wrap(err, "%s is not a report", side->name);
     side->weight = has_kernels(side) ? WEIGHT_CPU_TIME : weight_of_summary(side->summary);
     side->period = weight_period_of_summary(side->summary);
     if (has_kernels(side))
         side->measure = MEASURE_GPU;
     else if (json_integer_at(side->summary, "quality", "samples") <= 0 || side->period == 0)
-        return error_invalid(err, "%s has no samples and no GPU kernels", side->folder);
+        return error_invalid(err, "%s has no samples and no GPU kernels", side->name);
     else
         side->measure = weight_describe(side->weight)->title;
     return 0;
@@ -119,9 +123,10 @@ static int choose_basis(struct diff *diff, enum diff_basis basis, struct error *
     struct report_side *before = &diff->sides[BASELINE], *after = &diff->sides[SUBJECT];
     if (!text_equal(before->measure, after->measure))
         return error_invalid(err, "they cannot be compared: %s in %s, and %s in %s",
-                             before->measure, before->folder, after->measure, after->folder);
+                             before->measure, before->name, after->measure, after->name);
     diff->is_per_second = basis == DIFF_AUTOMATIC
-                              ? is_excerpt(before->summary) || is_excerpt(after->summary)
+                              ? is_excerpt(before->summary) || is_excerpt(after->summary) ||
+                                    diff_gpu_are_excerpts(before->summary, after->summary)
                               : basis == DIFF_PER_SECOND;
     before->scale = after->scale = 1;
     if (!diff->is_per_second)
@@ -196,7 +201,7 @@ static void read_files(struct diff *diff)
         if (pprof_read_files(side->folder, &side->files, &why) < 0) {
             json_array_append_new(
                 diff->evidence,
-                json_textf("No callers are named, because of %s: %s.", side->folder, why.message));
+                json_textf("No callers are named, because of %s: %s.", side->name, why.message));
             return;
         }
     }
@@ -213,23 +218,27 @@ static int read_sides(struct diff *diff, struct error *err)
     for (diff->reading = BASELINE; diff->reading <= SUBJECT; diff->reading++) {
         const struct report_side *side = &diff->sides[diff->reading];
         uint64_t step = is_of_bytes(diff) ? (uint64_t)side->period : 1;
-        if (of_kernels
-                ? costs_add_kernels(&diff->costs, diff->reading, side->folder, side->scale, err) < 0
-                : folded_read(side->folder, step, take_stacks, diff, err) < 0)
-            return error_wrap(err, "%s", side->folder);
+        if (of_kernels ? diff_gpu_add_costs(&diff->costs, diff->reading, side->folder,
+                                            side->summary, side->scale, err) < 0
+                       : folded_read(side->folder, step, take_stacks, diff, err) < 0)
+            return error_wrap(err, "%s", side->name);
         if (diff->costs.total[diff->reading] == 0)
-            return error_invalid(err, "%s has no %s to compare", side->folder,
+            return error_invalid(err, "%s has no %s to compare", side->name,
                                  weight_describe(side->weight)->noun);
 
         long long samples = json_integer_at(side->summary, "quality", "samples");
         if (!of_kernels && samples < FEW_SAMPLES)
             findings_add(diff->recording.findings, "FewSamples", "%s has only %lld sample%s.",
-                         side->folder, samples, PLURAL(samples));
+                         side->name, samples, PLURAL(samples));
         if (json_true_at(side->summary, "partial"))
-            findings_add(diff->recording.findings, "MembersPartial", "%s is partial.",
-                         side->folder);
+            findings_add(diff->recording.findings, "MembersPartial", "%s is partial.", side->name);
     }
-    return of_kernels ? add_kernels_to_page(diff, err) : 0;
+    if (!of_kernels)
+        return 0;
+    const json_t *before = diff->sides[BASELINE].summary, *after = diff->sides[SUBJECT].summary;
+    diff->pace = diff_gpu_pace(before, after, diff->is_per_second);
+    diff->out_of_graphs = diff_gpu_time_out_of_graphs(before, after, diff->sides[SUBJECT].scale);
+    return add_kernels_to_page(diff, err);
 }
 
 static json_t *describe_amount(const struct diff *diff, double amount)
@@ -340,7 +349,14 @@ static json_t *judge(const struct diff *diff, const json_t *fields)
         AUTO_FREE char *sentence = diff_cause_sentence(cause);
         buffer_printf(&text, " %s", sentence);
     }
-    append_largest(&text, diff, fields);
+    if (diff->pace.is_known)
+        buffer_printf(&text, " %s", diff->pace.sentence);
+    double into_graphs = -100 * diff->out_of_graphs / diff->costs.total[BASELINE];
+    if (fabs(into_graphs) > 2 * fabs(percent) + 100 * LEAST_CHANGE)
+        buffer_printf(&text, " Work has moved %s CUDA graphs.",
+                      into_graphs > 0 ? "into" : "out of");
+    else
+        append_largest(&text, diff, fields);
     return json_text(text.data);
 }
 
@@ -350,12 +366,12 @@ static void tell_unknown_causes(const struct diff *diff, enum side side)
     json_array_append_new(diff->evidence,
                           json_textf("The causes of %s are unknown, so none can be said to have "
                                      "come or gone. Capture it again to compare them.",
-                                     diff->sides[side].folder));
+                                     diff->sides[side].name));
     const json_t *cause = json_array_get(json_at(other, "causes"), 0);
     AUTO_FREE char *title = diff_cause_title(cause);
     if (cause)
         json_array_append_new(diff->evidence, json_textf("The first cause of %s is %s.",
-                                                         diff->sides[!side].folder, title));
+                                                         diff->sides[!side].name, title));
 }
 
 static json_t *compare_causes(const struct diff *diff)
@@ -392,21 +408,27 @@ static void check_limit(const struct diff *diff, const struct cost *worst, const
                         double limit, json_t *fields)
 {
     double whole = round(1e4 * growth(total, &diff->costs)) / 100;
-    double single = round(1e4 * growth(worst, &diff->costs)) / 100;
-    bool single_fails = single > limit && whole >= -limit;
+    double moved = text_equal(worst->name, GRAPHS_ROW) ? -diff->out_of_graphs : diff->out_of_graphs;
+    double single =
+        round(1e4 * (growth(worst, &diff->costs) - fmax(moved, 0) / total->time[BASELINE])) / 100;
+    bool whole_fails = whole - diff->pace.excused_percent > limit;
+    bool single_fails = single - diff->pace.excused_percent > limit && whole >= -limit;
+    bool pace_fails = diff->pace.is_known && diff->pace.percent > limit;
     AUTO_FREE char *name = words_function(worst->name, MAX_NAME_IN_SENTENCE);
     json_t *sentence = NULL;
-    if (whole > limit)
+    if (whole_fails)
         sentence = json_textf("Over the limit of %g%%: the total rose by %.2f%%.", limit, whole);
     else if (single_fails)
         sentence = json_textf("Over the limit of %g%%: %s rose by %.2f%% of the earlier total.",
                               limit, name, single);
+    else if (pace_fails)
+        sentence = json_textf("Over the limit of %g%%: the job has slowed down.", limit);
     else
         sentence = json_textf("Within the limit of %g%%.", limit);
     json_array_append_new(json_at(fields, "evidence"), sentence);
-    json_object_set_new(
-        fields, "gate",
-        json_pack("{sf sb}", "limitPercent", limit, "failed", whole > limit || single_fails));
+    json_object_set_new(fields, "gate",
+                        json_pack("{sf sb}", "limitPercent", limit, "failed",
+                                  whole_fails || single_fails || pace_fails));
 }
 
 static json_t *summarise(const struct diff *diff, const struct diff_request *request)
@@ -414,13 +436,13 @@ static json_t *summarise(const struct diff *diff, const struct diff_request *req
     const struct costs *costs = &diff->costs;
     AUTO_FREE struct cost *rows = costs_ranked(costs);
     struct cost total = { .time = { costs->total[BASELINE], costs->total[SUBJECT] } };
-    json_t *fields =
-        json_pack("{si ss sn sO sO s{so so} ss ss so so}", "formatVersion", REPORT_FORMAT_VERSION,
-                  "kind", "diff", "verdict", "evidence", diff->evidence, "findings",
-                  diff->recording.findings, "source", "before", json_text(request->before), "after",
-                  json_text(request->after), "measure", diff->sides[BASELINE].measure, "per",
-                  diff->is_per_second ? "second" : "run", "total", describe_change(diff, &total),
-                  "changes", list_changes(diff, rows, costs->keys.count));
+    json_t *fields = json_pack(
+        "{si ss sn sO sO s{so so} ss ss so so}", "formatVersion", REPORT_FORMAT_VERSION, "kind",
+        "diff", "verdict", "evidence", diff->evidence, "findings", diff->recording.findings,
+        "source", "before", json_text(diff->sides[BASELINE].name), "after",
+        json_text(diff->sides[SUBJECT].name), "measure", diff->sides[BASELINE].measure, "per",
+        diff->is_per_second ? "second" : "run", "total", describe_change(diff, &total), "changes",
+        list_changes(diff, rows, costs->keys.count));
     if (diff->knows_callers)
         add_callers(diff, fields);
     if (!has_kernels(&diff->sides[BASELINE]) && !is_of_bytes(diff))
@@ -453,11 +475,14 @@ int report_diff(const struct diff_request *request, json_t **summary, struct err
 {
     const char *output = request->output_folder;
     AUTO(diff_free)
-    struct diff diff = { { { request->before }, { request->after } }, .wants_page = output };
+    struct diff diff = { { { request->before, request->before_name ?: request->before },
+                           { request->after, request->after_name ?: request->after } },
+                         .wants_page = output };
     diff.evidence = json_array();
     recording_init(&diff.recording);
     callers_init(&diff.callers);
-    if (open_side(&diff.sides[BASELINE], output, err) < 0 ||
+    if ((output && destination_check(output, err) < 0) ||
+        open_side(&diff.sides[BASELINE], output, err) < 0 ||
         open_side(&diff.sides[SUBJECT], output, err) < 0 ||
         choose_basis(&diff, request->basis, err) < 0 || read_sides(&diff, err) < 0)
         return -1;

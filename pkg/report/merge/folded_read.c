@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/merge/input.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define FOLDED_FILE "stacks.folded"
@@ -21,15 +22,15 @@ static bool cut_suffix(char *text, const char *suffix)
     return found;
 }
 
-/* Cuts off the last `mark` if nothing but some of `digits` follow it. */
-static bool cut_number(char *text, const char *mark, const char *digits)
+/* Cuts off the last `mark` if nothing but some of `digits` follow it, and returns those. */
+static const char *cut_number(char *text, const char *mark, const char *digits)
 {
     char *at = strrchr(text, mark[0]);
     const char *number = text_after(at, mark);
     bool found = number && *number && !number[strspn(number, digits)];
     if (found)
         *at = '\0';
-    return found;
+    return found ? number : NULL;
 }
 
 /* The one that the label's last character closes. A file's name may have a pair of its own. */
@@ -46,49 +47,59 @@ static char *opening_parenthesis(char *label)
 }
 
 /* "step (train.py:12)", and not "f (int)". */
-static bool read_python(struct profile *profile, char *label, struct frame *frame)
+static bool read_python(struct profile *profile, char *label, bool keeps_place, struct frame *frame)
 {
     char *open = opening_parenthesis(label);
     if (!open || open == label || open[-1] != ' ')
         return false;
     AUTO_FREE char *file = xstrdup(open + 1);
-    if (!cut_suffix(file, ")") ||
-        !(cut_number(file, ":", "0123456789") || strstr(file, ".py") || file[0] == '<'))
+    if (!cut_suffix(file, ")"))
         return false;
+    const char *line = cut_number(file, ":", "0123456789");
+    if (!line && !strstr(file, ".py") && file[0] != '<')
+        return false;
+    frame->line = line && keeps_place ? strtoul(line, NULL, 10) & INT32_MAX : 0;
     open[-1] = '\0';
     frame->kind = FRAME_PYTHON;
     frame->file = profile_add_string(profile, file);
     return true;
 }
 
-static uint32_t read_frame(struct profile *profile, char *label)
+static uint32_t read_frame(struct profile *profile, char *label, bool keeps_place)
 {
     struct frame frame = { .kind = FRAME_NATIVE };
-    if (cut_number(label, "+0x", "0123456789abcdef")) {
+    const char *address = cut_number(label, "+0x", "0123456789abcdef");
+    if (address) {
+        frame.address = keeps_place ? strtoull(address, NULL, 16) : 0;
         frame.file = profile_add_string(profile, label);
         return profile_add_frame(profile, &frame);
     }
     if (cut_suffix(label, "_[k]"))
         frame.kind = FRAME_KERNEL;
-    else if (!read_python(profile, label, &frame) && label[0] == '[')
+    else if (!read_python(profile, label, keeps_place, &frame) && label[0] == '[')
         frame.kind = FRAME_MARKER;
     frame.name = profile_add_string(profile, label);
     return profile_add_frame(profile, &frame);
 }
 
-static bool read_line(struct profile *profile, char *line, uint64_t step, uint32_t *frames)
+bool folded_read_line(struct profile *profile, char *text, bool keeps_places, uint32_t *frames,
+                      struct folded_line *line)
 {
-    char *space = strrchr(line, ' ');
-    uint64_t weight = 0;
-    if (!space || !text_to_unsigned(space + 1, UINT32_MAX * step, &weight))
+    *line = (struct folded_line){ 0 };
+    char *end = text + strlen(text);
+    while (end > text && isspace((unsigned char)end[-1]))
+        *--end = '\0';
+    if (end == text)
+        return true;
+    while (end > text && !isblank((unsigned char)end[-1]))
+        end--;
+    if (end == text || !text_to_unsigned(end, INT64_MAX, &line->count))
         return false;
-    *space = '\0';
+    end[-1] = '\0';
     size_t first = PROFILE_MAX_DEPTH;
-    while (line && first > 0)
-        frames[--first] = read_frame(profile, strsep(&line, ";"));
-    uint32_t stack = profile_add_stack(profile, frames + first, PROFILE_MAX_DEPTH - first);
-    profile_add_sample(profile,
-                       &(struct sample){ .stack = stack, .weight = (uint32_t)(weight / step) });
+    while (text && first > 0)
+        frames[--first] = read_frame(profile, strsep(&text, ";"), keeps_places);
+    line->stack = profile_add_stack(profile, frames + first, PROFILE_MAX_DEPTH - first);
     return true;
 }
 
@@ -106,13 +117,19 @@ int folded_read(const char *folder, uint64_t step,
         AUTO_PROFILE struct profile *piece = profile_new();
         while (profile_memory(piece) < PIECE_MEMORY && (more = input_line(file, &line, err)) > 0) {
             number++;
-            if (!read_line(piece, line.data, step, frames))
+            struct folded_line read;
+            if (!folded_read_line(piece, line.data, false, frames, &read) ||
+                read.count > UINT32_MAX * step)
                 return error_invalid(err, FOLDED_FILE ": line %zu does not end in a count", number);
+            if (read.count > 0)
+                profile_add_sample(piece,
+                                   &(struct sample){ .stack = read.stack,
+                                                     .weight = (uint32_t)(read.count / step) });
         }
         if (more < 0)
             return error_wrap(err, FOLDED_FILE);
         if (take(context, piece, err) < 0)
             return -1;
     }
-    return 0;
+    return input_check_whole(folder, FOLDED_FILE, file, err);
 }

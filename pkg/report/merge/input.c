@@ -31,6 +31,33 @@ int input_open(const char *folder, const char *name, FILE **out, struct error *e
     return 0;
 }
 
+int input_check_whole(const char *folder, const char *name, FILE *file, struct error *err)
+{
+    json_auto_t *manifest = NULL;
+    struct error ignored;
+    struct stat status;
+    if (input_json(folder, REPORT_MANIFEST, &manifest, &ignored) < 0 ||
+        fstat(fileno(file), &status) < 0)
+        return 0;
+    long long listed = json_integer_at(json_find(json_at(manifest, "files"), "name", name), "size");
+    /* An editor may have dropped the last line's end. */
+    if (status.st_size + 1 >= listed)
+        return 0;
+    return error_set(err, ERROR_CORRUPT, "%s is cut short: it has %lld of its %lld bytes", name,
+                     (long long)status.st_size, listed);
+}
+
+char *input_last_cell(char *cell)
+{
+    if (*cell != '"')
+        return cell;
+    char *to = cell;
+    for (const char *at = cell + 1; *at && (*at != '"' || *++at == '"'); at++)
+        *to++ = *at;
+    *to = '\0';
+    return cell;
+}
+
 int input_line(FILE *file, struct buffer *line, struct error *err)
 {
     buffer_clear(line);

@@ -121,12 +121,17 @@ int job_read(const char *folder, struct job *job, struct error *err)
     return find_previous(root, job, err);
 }
 
-/* A report of `podprof run` has no pod, so its folder stands for one, and its host for a node. */
+/* A report of `podprof run` has no pod, so its folder stands for one, and its host for a node.
+ * One of another tool's file goes by that. */
 static json_t *member_of_report(const char *folder, const json_t *summary)
 {
     const json_t *source = json_at(summary, "source");
     json_t *member = json_pack("{so so}", "pod", json_text(folder), "report", json_text(folder));
     json_object_set(member, "node", json_at(source, "host"));
+    if (json_text_at(source, REPORT_SOURCE_FILE)) {
+        json_object_set(member, "pod", json_at(source, REPORT_SOURCE_FILE));
+        json_object_set(member, "rank", json_at(source, "rank"));
+    }
     if (!json_at(source, "pod"))
         json_object_set_new(member, "workload", json_string("local"));
     const char *const keys[] = { "namespace", "workload", "pod", "node" };

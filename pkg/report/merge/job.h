@@ -19,7 +19,8 @@ struct member {
     int64_t period;
     int64_t start_ms, end_ms; /* 0 if unknown */
     bool has_gpu_data;
-    json_t *exit; /* or NULL */
+    bool is_imported; /* from another tool's file */
+    json_t *exit;     /* or NULL */
 };
 
 struct job {

@@ -64,6 +64,7 @@ static void read_measure(struct member *member, const json_t *summary)
     member->start_ms = json_time_at(summary, "window", "start");
     member->end_ms = json_time_at(summary, "window", "end");
     member->has_gpu_data = json_at(summary, "gpus") != NULL;
+    member->is_imported = json_at(summary, "source", REPORT_SOURCE_FILE) != NULL;
 }
 
 static void read_exit(struct member *member, const json_t *exit)

@@ -142,7 +142,7 @@ static int take_segment(void *context, struct profile *segment, const struct seg
         return error_invalid(err, "its weights have another unit than its summary says");
     if (intake->reader.observations)
         observations_add(intake->reader.observations, segment, info);
-    if (has_samples &&
+    if (has_samples && intake->reader.read &&
         (!intake->own->parts || time_range_has(stretch_judged(&intake->own->stretch), info)))
         intake->reader.read(intake->reader.context, segment,
                             weight_amount(info->weight, info->period));

@@ -22,7 +22,7 @@ struct pool {
 };
 
 struct segment_reader {
-    /* `amount` is the seconds or bytes that a weight of 1 stands for. */
+    /* `amount` is the seconds or bytes that a weight of 1 stands for. May be NULL. */
     void (*read)(void *context, const struct profile *segment, double amount);
     void *context;
     struct observations *observations; /* if set, it gets each segment, and is finished */

@@ -3,22 +3,13 @@
 #include "base/file.h"
 #include "profile/varint.h"
 #include "report/merge/input.h"
+#include "report/pprof_schema.h"
 
 #include <string.h>
 #include <zlib.h>
 
 #define PPROF_FILE "profile.pb.gz"
 #define SEVERAL UINT32_MAX
-
-/* The numbers of pprof's profile.proto. */
-enum {
-    WIRE_VARINT = 0,
-    WIRE_BYTES = 2,
-    PROFILE_FUNCTION = 5,
-    PROFILE_STRING_TABLE = 6,
-    FUNCTION_NAME = 2,
-    FUNCTION_FILENAME = 4,
-};
 
 /* Above all that a report's limits let it write. */
 enum {

@@ -159,10 +159,38 @@ static void judge_stretch(const struct pool *pool, const struct waits *waits, co
         json_array_clear(json_at(fields, "evidence"));
 }
 
+static bool has_imported_stacks(const struct pool *pool)
+{
+    for (size_t i = 0; !pool->of_gpus && i < pool->job->member_count; i++)
+        if (pool->job->members[i].folder && pool->job->members[i].is_imported)
+            return true;
+    return false;
+}
+
+/* The verdict is then that of one report. */
+static void add_up(struct pool *pool, json_t *fields)
+{
+    double window_s;
+    for (size_t i = 0; i < pool->job->member_count; i++)
+        if (pool->job->members[i].folder)
+            pool_add(pool, &pool->job->members[i], (struct segment_reader){ 0 }, &window_s);
+    /* Without an end it would count as cut off. */
+    snprintf(pool->recording.whole.end_reason, sizeof pool->recording.whole.end_reason,
+             END_TARGET_EXITED);
+    json_object_set_new(fields, "ranks", json_array());
+    json_array_append_new(json_at(fields, "evidence"),
+                          json_string("The profiles are added up. Another tool's stacks do not say "
+                                      "when a rank waited, so no straggler is sought."));
+}
+
 void ranks_merge(struct pool *pool, json_t *fields)
 {
     if (!pool->of_gpus && pool->recording.whole.weight == WEIGHT_BYTES) {
         sizes_merge(pool, fields);
+        return;
+    }
+    if (has_imported_stacks(pool)) {
+        add_up(pool, fields);
         return;
     }
     AUTO(waits_free) struct waits waits;

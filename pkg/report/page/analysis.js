@@ -8,7 +8,8 @@ import { Listing, amountColumn, countColumn, percentColumn, timeColumn } from ".
 
 /**
  * @typedef {Record<"gpus" | "idleGaps" | "launchBound" | "kernelClasses" | "kernels" | "copies" |
- *   "syncCalls" | "operators" | "ranges" | "cudaCalls" | "osCalls", Row[]>} Lists
+ *   "syncCalls" | "operators" | "operatorShapes" | "collectives" | "ranges" | "cudaCalls" |
+ *   "osCalls", Row[]>} Lists
  * @typedef {Lists & {steps: Row | null, slices: Row[], omittedRows: Row}} Analysis
  * @typedef {(span: Row) => void} Reveal
  */
@@ -107,6 +108,12 @@ function layouts(reveal) {
       note: "GPU time is that of the work which an operator queued. Own time leaves out the " +
         "operators within it.",
       columns: [...inRange, wideColumn("Operator", "name")] },
+    { id: "operatorShapes", title: "Operators by their inputs' shapes",
+      columns: [inRange[0], inRange[2], calls, wideColumn("Operator", "name"),
+        wideColumn("Shapes", "shapes")] },
+    { id: "collectives", title: "Collectives", note: "Their time includes waiting for other ranks.",
+      columns: [...gpu, calls, amountColumn("Input", "bytes", formatBytes),
+        countColumn("Ranks", "groupSize"), wideColumn("Collective", "name")] },
     { id: "ranges", title: "NVTX ranges", columns: [...inRange, wideColumn("Range", "name")] },
     { id: "cudaCalls", title: "CUDA calls", columns: [cpu, calls, wideColumn("Call", "name")] },
     { id: "osCalls", title: "OS calls", columns: [cpu, calls, wideColumn("Call", "name")] },

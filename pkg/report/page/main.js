@@ -65,6 +65,8 @@ function makeExplorer(summary, profile, states, first, update, find) {
   const flame = new Flame(top, weight, update);
   const table = new FunctionTable(weight, update, find);
   part("explorer").hidden = false;
+  // Another tool's stacks have no times.
+  if (summary.source.file) part("over-time").hidden = true;
 
   /** @param {State} state */
   const filter = (state) => {

@@ -49,7 +49,8 @@ function showSubject({ source, profiler, window }) {
   const path = [source.namespace, source.pod ?? source.workload];
   const pod = path.filter(Boolean).map(plainText).join("/");
   const compared = source.before ? `${source.before} → ${source.after}` : "";
-  const name = shorten(pod || plainText(source.command) || compared || "podprof report", 140);
+  const local = plainText(source.command ?? source.file);
+  const name = shorten(pod || local || compared || "podprof report", 140);
   const details = [
     plainText(source.container ?? source.captureSet),
     profiler && `${profiler} profile`,

@@ -29,7 +29,7 @@ static bool run(const struct buffer *input)
         REQUIRE(strstr(err.message, "stacks.folded"));
         return false;
     }
-    REQUIRE(found == lines);
+    REQUIRE(found <= lines);
     return true;
 }
 

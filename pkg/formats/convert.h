@@ -1,0 +1,10 @@
+/* Makes a report of another tool's file, or says what the file is. */
+#pragma once
+
+#include "report/converter.h"
+
+/* The converter of a profiler if the input is its own, and else that of other tools' files if they
+ * know what it is. */
+const struct converter *formats_converter_for(const char *input);
+/* Whether it is something to convert before it can be compared or merged. */
+bool formats_needs_converting(const char *input);

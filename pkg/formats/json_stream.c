@@ -1,0 +1,193 @@
+#include "formats/json_stream.h"
+
+#include "formats/unpack.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <yajl/yajl_parse.h>
+
+#define MAX_SCALED INT64_C(4000000000000000000)
+
+enum {
+    CHUNK_BYTES = 1 << 18,
+    /* YAJL keeps a whole value, and reads it again with each chunk. */
+    MAX_VALUE_BYTES = 16 << 20,
+    MAX_DEPTH = 1000,
+    KEY_SLOTS = 256,
+};
+
+struct stream {
+    const struct json_reader *reader;
+    struct json_value value;
+    size_t bytes_since_value;
+    struct {
+        uint8_t key, size;
+    } slots[KEY_SLOTS];
+};
+
+static size_t first_slot(const unsigned char *key, size_t size)
+{
+    return (size * 31 + (size_t)key[0] * 7 + key[size - 1]) % KEY_SLOTS;
+}
+
+static void index_keys(struct stream *stream)
+{
+    for (size_t key = 1; key < stream->reader->key_count; key++) {
+        const char *text = stream->reader->keys[key];
+        size_t slot = first_slot((const unsigned char *)text, strlen(text));
+        while (stream->slots[slot].key)
+            slot = (slot + 1) % KEY_SLOTS;
+        stream->slots[slot].key = (uint8_t)key;
+        stream->slots[slot].size = (uint8_t)strlen(text);
+    }
+}
+
+static int on_key(void *context, const unsigned char *text, size_t size)
+{
+    struct stream *stream = context;
+    if (stream->value.depth > JSON_STREAM_KEPT_DEPTH)
+        return true;
+    uint8_t key = 0;
+    for (size_t slot = size ? first_slot(text, size) : 0; (key = stream->slots[slot].key);
+         slot = (slot + 1) % KEY_SLOTS)
+        if (stream->slots[slot].size == size && memcmp(stream->reader->keys[key], text, size) == 0)
+            break;
+    stream->value.keys[stream->value.depth - 1] = key;
+    return true;
+}
+
+static int pass_on(struct stream *stream, enum json_token token, const char *text, size_t size)
+{
+    stream->bytes_since_value = 0;
+    stream->value.token = token;
+    stream->value.text = text;
+    stream->value.size = size;
+    return stream->reader->visit(stream->reader->context, &stream->value);
+}
+
+static int on_open(void *context)
+{
+    struct stream *stream = context;
+    if (!pass_on(stream, TOKEN_OPEN, "", 0))
+        return false;
+    if (stream->value.depth < JSON_STREAM_KEPT_DEPTH)
+        stream->value.keys[stream->value.depth] = 0;
+    return ++stream->value.depth <= MAX_DEPTH;
+}
+
+static int on_close(void *context)
+{
+    struct stream *stream = context;
+    stream->value.depth--;
+    return pass_on(stream, TOKEN_CLOSE, "", 0);
+}
+
+static int on_text(void *stream, const unsigned char *text, size_t size)
+{
+    return pass_on(stream, TOKEN_TEXT, (const char *)text, size);
+}
+
+static int on_number(void *stream, const char *text, size_t size)
+{
+    return pass_on(stream, TOKEN_NUMBER, text, size);
+}
+
+static int on_null(void *stream)
+{
+    return pass_on(stream, TOKEN_OTHER, "", 0);
+}
+
+static int on_boolean(void *stream, int value)
+{
+    (void)value;
+    return on_null(stream);
+}
+
+static void cleanup_parser(yajl_handle *parser)
+{
+    yajl_free(*parser);
+}
+
+static int explain(yajl_handle parser, uint64_t offset, struct error *err)
+{
+    unsigned char *text = yajl_get_error(parser, false, NULL, 0);
+    error_format(err, ERROR_CORRUPT, "its JSON is damaged near byte %" PRIu64 " (%.*s)",
+                 offset + yajl_get_bytes_consumed(parser), (int)strcspn((char *)text, ".\n"), text);
+    yajl_free_error(parser, text);
+    return -1;
+}
+
+int json_stream_read(const char *path, const struct json_reader *reader, struct error *err)
+{
+    static const yajl_callbacks callbacks = { on_null,   on_boolean, NULL,    NULL,
+                                              on_number, on_text,    on_open, on_key,
+                                              on_close,  on_open,    on_close };
+    AUTO_GZIP_FILE gzFile file = NULL;
+    if (unpack_open(path, &file, err) < 0)
+        return -1;
+    struct stream stream = { reader };
+    index_keys(&stream);
+    AUTO(cleanup_parser) yajl_handle parser = yajl_alloc(&callbacks, NULL, &stream);
+    yajl_config(parser, yajl_dont_validate_strings, 1);
+    AUTO_FREE char *chunk = xcalloc(CHUNK_BYTES, 1);
+    uint64_t offset = 0;
+    int got;
+    for (; (got = unpack_read(file, chunk, CHUNK_BYTES, err)) > 0; offset += (uint64_t)got) {
+        size_t mark = offset == 0 ? unpack_mark_size(chunk, (size_t)got) : 0;
+        if ((stream.bytes_since_value += (size_t)got) > MAX_VALUE_BYTES)
+            return error_set(err, ERROR_TOO_LARGE, "one value of its JSON is longer than %d MiB",
+                             MAX_VALUE_BYTES >> 20);
+        yajl_status status = yajl_parse(parser, (uint8_t *)chunk + mark, (size_t)got - mark);
+        if (stream.value.depth > MAX_DEPTH)
+            return error_set(err, ERROR_TOO_LARGE, "its JSON is nested over %d deep", MAX_DEPTH);
+        if (status != yajl_status_ok)
+            return status == yajl_status_client_canceled ? 0 : explain(parser, offset, err);
+    }
+    if (got == 0 && yajl_complete_parse(parser) != yajl_status_ok)
+        return error_set(err, ERROR_CORRUPT, "it is cut off after %" PRIu64 " bytes", offset);
+    return got;
+}
+
+bool json_value_is(const struct json_value *value, const char *text)
+{
+    return value->size == strlen(text) && memcmp(value->text, text, value->size) == 0;
+}
+
+static bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static int64_t scale_roughly(const struct json_value *value, int power)
+{
+    char copy[64];
+    snprintf(copy, sizeof copy, "%.*s", (int)value->size, value->text);
+    long double scaled = strtold(copy, NULL) * powl(10, power);
+    return llroundl(fmaxl(fminl(scaled, MAX_SCALED), -MAX_SCALED));
+}
+
+static int64_t append_digit(int64_t number, int digit)
+{
+    return number < MAX_SCALED / 10 ? number * 10 + digit : MAX_SCALED;
+}
+
+int64_t json_value_scaled(const struct json_value *value, int power)
+{
+    const char *at = value->text, *end = at + value->size;
+    while (at < end && !is_digit(*at))
+        at++;
+    bool is_negative = at > value->text && at[-1] == '-';
+    int64_t number = 0;
+    int left = power;
+    for (; at < end && is_digit(*at); at++)
+        number = append_digit(number, *at - '0');
+    for (at += at < end && *at == '.'; at < end && is_digit(*at); at++)
+        number = left-- > 0 ? append_digit(number, *at - '0') : number;
+    if (at < end && value->token == TOKEN_NUMBER)
+        return scale_roughly(value, power);
+    while (left-- > 0)
+        number = append_digit(number, 0);
+    return is_negative ? -number : number;
+}

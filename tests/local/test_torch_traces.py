@@ -1,0 +1,170 @@
+"""convert, stats, diff and merge on the traces of torch.profiler."""
+
+import csv
+import gzip
+import io
+import json
+import subprocess
+
+import pytest
+
+from support import kineto, pytorch, segments
+from support.browser import Browser
+from support.merging import podprof
+from support.paths import ROOT
+from support.report import Report
+
+
+def converted(trace, folder):
+    return segments.convert(trace.write(folder / "trace.json"), folder / "report")
+
+
+def refusal(path, folder):
+    result = segments.run("drivers/convert", path, "-o", folder / "report")
+    assert result.returncode == 1 and not (folder / "report/manifest.json").exists()
+    return result.stderr
+
+
+def kernel_rows(source):
+    result = segments.run("bin/podprof", "stats", "-r", "cuda_gpu_kern_sum", "-f", "csv", source)
+    assert result.returncode == 0, result.stderr
+    return list(csv.DictReader(io.StringIO(result.stdout)))
+
+
+def test_a_trace_gets_the_gpu_report_with_shapes_collectives_and_python_callers(tmp_path):
+    report = converted(kineto.training(), tmp_path)
+    summary, time = report.summary, report.summary["gpuTime"]
+    assert (time["computePercent"], time["communicationPercent"], time["idlePercent"]) == (
+        60,
+        20,
+        20,
+    )
+    assert (summary["steps"]["count"], summary["steps"]["medianSeconds"]) == (4, 0.01)
+    assert summary["gpus"][0]["name"] == "Test GPU" and summary["profiler"] == "torch"
+    assert summary["window"]["start"] == "2023-11-14T22:13:25.000Z"
+    assert summary["idleGaps"][0]["stack"] == ["main (train.py:9)", "load_batch (data.py:4)"]
+    assert "load_batch (data.py:4)" in " ".join(summary["evidence"])
+    (shapes,), (collective,) = summary["operatorShapes"], summary["collectives"]
+    assert (shapes["shapes"], shapes["selfGpuSeconds"]) == ("[[8, 4], [4, 2]]", 0.024)
+    assert (collective["name"], collective["bytes"], collective["groupSize"]) == (
+        "allreduce",
+        8000,
+        2,
+    )
+    with Browser() as page:
+        page.open(report.folder / "report.html")
+        assert page.text("#verdict") == summary["verdict"]
+        assert page.texts("#operatorShapes td.wide") == ["aten::mm", "[[8, 4], [4, 2]]"]
+        assert page.texts("#collectives td.wide") == ["allreduce"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kernels", "microseconds", "of_nccl", "copies", "memsets"),
+    [
+        ("a100-alexnet", 79, 10_692, 0, 16, 3),
+        ("a100-nccl", 2700, 162_532.3, 21, 960, 114),
+        ("rank-0", 1154, 606_519, 10, 40, 10),
+        ("rank-1", 1104, 651_026, 10, 40, 10),
+        ("mi250", 14, 110.9, 0, 2, 0),
+    ],
+)
+def test_real_traces_have_their_totals(
+    tmp_path, name, kernels, microseconds, of_nccl, copies, memsets
+):
+    report = segments.convert(kineto.real(name), tmp_path)
+    events, rows = report.summary["events"], kernel_rows(kineto.real(name))
+    assert (events["kernels"], events["copies"], events["memsets"]) == (kernels, copies, memsets)
+    total_ns = sum(int(row["Total Time (ns)"]) for row in rows)
+    assert total_ns / 1000 == pytest.approx(microseconds, abs=0.05)
+    classes = {row["name"]: row["count"] for row in report.summary["kernelClasses"]}
+    assert classes.get("communication", 0) == of_nccl
+    assert kernel_rows(tmp_path) == rows
+
+
+def as_old_version(text):
+    for new, old in {
+        "cpu_op": "Operator",
+        "user_annotation": "Operator",
+        "kernel": "Kernel",
+    }.items():
+        text = text.replace(f'"cat": "{new}"', f'"cat": "{old}"')
+    return text.replace('"cuda_runtime"', '"Runtime"').replace('"tid": 100', '"tid": "100"')
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda trace: gzip.compress(trace.text().encode()),
+        lambda trace: trace.text(indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda trace: trace.text(sort_keys=True, separators=",:").encode(),
+        lambda trace: trace.text().replace('"dur": 6000', '"dur": 6.0e3').encode(),
+        lambda trace: as_old_version(trace.text()).encode(),
+    ],
+    ids=["gzip", "windows", "sorted", "exponent", "old"],
+)
+def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, saved):
+    trace = kineto.training()
+    (tmp_path / "no-ending").write_bytes(saved(trace))
+    clean = converted(trace, tmp_path).summary
+    other = segments.convert(tmp_path / "no-ending", tmp_path / "other").summary
+    for key in ("verdict", "gpuTime", "kernels", "operators", "steps", "window"):
+        assert other[key] == clean[key]
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda content: content[:-100], "cut off after"),
+        (lambda content: gzip.compress(content)[:-20], "gzip data is cut off"),
+        (lambda content: content.replace(b'"dur": 5,', b'"dur" 5,', 1), "damaged near byte"),
+        (lambda content: content.replace(b'"cat"', b'"dog"'), "no operator or kernel"),
+        (lambda content: content.replace(b'"dur": 5,', b'"dur": 1e300,', 1), "over a year"),
+        (lambda content: content.replace(b"[[8", b"[" * 2000), "nested over"),
+        (lambda content: content.replace(b"aten::mm", b"x" * (17 << 20), 1), "longer than"),
+    ],
+)
+def test_a_damaged_trace_is_refused_with_its_cause(tmp_path, damage, words):
+    (tmp_path / "trace.json").write_bytes(damage(kineto.training().text().encode()))
+    assert words in refusal(tmp_path / "trace.json", tmp_path)
+
+
+def test_a_folder_of_ranks_names_the_straggler(tmp_path):
+    for rank in range(3):
+        times = {"load": 5000, "reduce": 500} if rank == 2 else {"load": 500, "reduce": 5000}
+        kineto.training(100, rank=rank, **times).write(tmp_path / f"logs/worker{rank}.json.gz")
+    (tmp_path / "logs/notes.txt").write_text("a run of three ranks")
+    summary = segments.convert(tmp_path / "logs", tmp_path / "report").summary
+    assert (summary["straggler"]["rank"], summary["straggler"]["pod"]) == (2, "worker2.json.gz")
+    assert Report(tmp_path / "report/ranks/2").summary["source"]["rank"] == 2
+    result = podprof("merge", *sorted(tmp_path.glob("logs/*.gz")), "-o", tmp_path / "merged")
+    assert result.returncode == 0, result.stderr
+    assert Report(tmp_path / "merged").summary["verdict"] == summary["verdict"]
+    assert sum(int(row["Instances"]) for row in kernel_rows(tmp_path / "logs")) == 600
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [
+        ({"steps": 8}, 0),
+        ({"load": 6000}, 3),
+        ({"compute": 9000}, 3),
+        ({"steps": 8, "load": 100}, 0),
+    ],
+)
+def test_diff_judges_traces_by_their_steps(tmp_path, change, code):
+    before = kineto.training().write(tmp_path / "before.json")
+    after = kineto.training(**change).write(tmp_path / "after.json.gz")
+    result = podprof("diff", before, after, "--fail-above", "10%", "--json")
+    assert result.returncode == code, result.stdout + result.stderr
+    summary = json.loads(result.stdout)
+    assert "A step took 10 ms" in summary["verdict"] and summary["source"]["after"] == str(after)
+
+
+def test_what_pytorch_writes_on_a_schedule_is_one_report(tmp_path):
+    script = ROOT / "tests/workloads/train_with_profiler.py"
+    subprocess.run([pytorch.python(), "-B", script, tmp_path / "logs"], check=True, timeout=200)
+    report = segments.convert(tmp_path / "logs", tmp_path / "report")
+    summary = report.summary
+    assert len(summary["slices"]) == 2 and summary["steps"]["count"] == 6 and report.codes == []
+    assert {row["name"]: row["count"] for row in summary["operators"]}["aten::addmm"] == 6
+    assert any("[64, 256]" in row["shapes"] for row in summary["operatorShapes"])
