@@ -126,7 +126,7 @@ const char *state_verb(enum state state)
 {
     static const char *const verbs[STATE_COUNT] = {
         [STATE_RUNNING] = "runs",
-        [STATE_IDLE] = "is idle",
+        [STATE_IDLE] = "waits",
         [STATE_GIL] = "waits for the GIL",
         [STATE_LOCK] = "waits for a lock",
         [STATE_QUEUE] = "waits on a queue",

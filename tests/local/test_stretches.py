@@ -44,6 +44,18 @@ def test_a_stretch_says_what_differs_from_the_time_before_and_converts_again(raw
     assert calm["causes"] == [] and "Nothing differs" in calm["verdict"]
 
 
+def test_what_is_new_comes_before_a_larger_cause_that_was_always_there(tmp_path):
+    def pause(percent):
+        return spends(percent, *LOOP, own("pace_requests", 3), call("clock_nanosleep"))
+
+    before = second(*steps(30), pause(70))
+    after = second(*steps(21), pause(49), spends(30, *LOOP, own("fetch", 9), call("recvfrom")))
+    raw = segments.write_capture(tmp_path / "raw", [before] * 100 + [after] * 60)
+    summary = stretch(raw, tmp_path / "report", "--since", "1m").summary
+    assert [cause["function"] for cause in summary["causes"]] == ["fetch", "pace_requests"]
+    assert summary["verdict"].startswith(summary["causes"][0]["message"])
+
+
 def test_the_page_shows_steps_over_time(raw, tmp_path):
     pace = stretch(raw, tmp_path, "--since", "1m").summary["pace"]
     assert [part["stepsPerSecond"] for part in pace] == pytest.approx([1] * len(pace), 0.05)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "causes/cause.h"
 #include "causes/causes.h"
+#include "report/formats.h"
 #include "report/merge/diff_causes.h"
 #include "report/stretch/incident.h"
 
@@ -169,6 +170,14 @@ static void lead_slowdown(const struct inquest *inquest, json_t *fresh)
     causes_put_first(inquest->causes, lead);
 }
 
+/* A larger place that was there all along, such as a sleep, is not what the reader asks about. */
+static void lead_with_new_cause(const struct inquest *inquest, json_t *fresh, json_t *fields)
+{
+    lead_slowdown(inquest, fresh);
+    AUTO_FREE char *verdict = summary_verdict(fields);
+    json_object_set_new(fields, "verdict", json_text(verdict));
+}
+
 static json_t *list_stacks(const struct inquest *inquest)
 {
     json_t *list = json_array();
@@ -322,6 +331,8 @@ void stretch_judge(const struct suspects *suspects, const struct ranks *ranks, c
         else
             lead_slowdown(&inquest, fresh);
         json_object_set_new(fields, "incident", describe_incident(&inquest));
+    } else if (fresh && is_a_place(json_array_get(inquest.causes, 0))) {
+        lead_with_new_cause(&inquest, fresh, fields);
     }
     set_verdict(suspects, fields);
 }
