@@ -27,8 +27,7 @@ static double of_container(const struct inquiry *inquiry, enum metric metric)
 static struct demand measure_demand(const struct inquiry *inquiry)
 {
     const struct observations *of = inquiry->of;
-    struct demand demand = { of_container(inquiry, METRIC_ALLOWED_CPUS),
-                             of_container(inquiry, METRIC_CPU_LIMIT_MILLICORES) / 1000,
+    struct demand demand = { of_container(inquiry, METRIC_ALLOWED_CPUS), throttling_limit(of),
                              .busiest_other = -1 };
     double awake_s = 0, run_queue_s = 0;
     for (uint32_t id = 0; id < of->thread_count; id++) {

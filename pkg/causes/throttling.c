@@ -18,9 +18,26 @@ static bool uses_up(const struct observations *of, double cores)
            running_s / of->seconds >= FULL_LIMIT * cores - fmin(AGENT_CORES, cores / 3);
 }
 
+/* A pod can be resized as it runs, so it is the limit of the time in which it was throttled most.
+ */
+double throttling_limit(const struct observations *of)
+{
+    double cores = NAN, most = 0;
+    for (uint32_t at = 0; at < of->interval_count; at++) {
+        double limit = observations_reading(of, WHOLE_CONTAINER, METRIC_CPU_LIMIT_MILLICORES, at);
+        double periods =
+            fmax(observations_reading(of, WHOLE_CONTAINER, METRIC_THROTTLED_PERIODS, at), 0);
+        if (limit > 0 && periods >= most) {
+            cores = limit / 1000;
+            most = periods;
+        }
+    }
+    return cores;
+}
+
 struct throttling throttling_find(const struct observations *of)
 {
-    double cores = observations_total(of, WHOLE_CONTAINER, METRIC_CPU_LIMIT_MILLICORES) / 1000;
+    double cores = throttling_limit(of);
     double share = observations_total(of, WHOLE_CONTAINER, METRIC_THROTTLED_PERIODS) /
                    observations_total(of, WHOLE_CONTAINER, METRIC_QUOTA_PERIODS);
     if (cores > 0 && share >= LEAST_THROTTLED_PERIODS)

@@ -9,3 +9,5 @@ struct throttling {
 };
 
 struct throttling throttling_find(const struct observations *of);
+/* In cores; NAN if there is none. */
+double throttling_limit(const struct observations *of);

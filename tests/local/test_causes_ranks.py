@@ -147,10 +147,15 @@ def test_a_rank_that_lacks_a_cpu_has_no_function(tmp_path):
     assert "waits for a CPU 70%" in report.summary["verdict"]
 
 
-def test_a_throttled_rank_is_told_of_its_limit(tmp_path):
-    limit = {"cpu_limit_millicores": 300, "quota_periods": 10, "throttled_periods": 10}
-
-    def behave(by, rank, _):
+@pytest.mark.parametrize("resized_at", [0, 1])
+def test_a_throttled_rank_is_told_of_its_limit(tmp_path, resized_at):
+    def behave(by, rank, at):
+        millicores, periods = (300, 10) if at >= resized_at else (1000, 0)
+        limit = {
+            "cpu_limit_millicores": millicores,
+            "quota_periods": 10,
+            "throttled_periods": periods,
+        }
         if rank == 1:
             return second(*steps(30, by=by), run_queue={by: 70}, **limit)
         return step(by, 0, 70)
