@@ -191,6 +191,40 @@ static void an_agent_that_left_for_memory_is_not_called_lost(void **state)
     }
 }
 
+static void a_kill_that_follows_the_agents_giving_way_is_in_the_report(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *pod;
+        int now;
+        const char *phase, *findings;
+    } moments[] = {
+        { NULL, 2, "Recording", "" },
+        { NULL, 10, "Converting", "" },
+        { "{'status':{'containerStatuses':[{'name':'main','state':{'terminated':{'exitCode':137,"
+          "'reason':'OOMKilled','startedAt':" T0 "}}}]}}",
+          2, "Converting", "TargetOutOfMemory" },
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(moments); i++) {
+        json_auto_t *capture = document(
+            "{'metadata':{'name':'c','namespace':'ml'},'spec':{'podName':'p'},'status':{'phase':"
+            "'Recording','admittedAt':" T0 ",'orderedAt':" T0 ",'agent':{'container':'a'},"
+            "'recording':{'acceptedAt':" T0 ",'startedAt':" T0 ",'endedAt':" T0
+            ",'endReason':'failed'}}}");
+        json_auto_t *pod = pod_with(moments[i].pod);
+        struct capture_view view = {
+            .capture = capture,
+            .pod = pod,
+            .facts = &(struct namespace_facts){ "ml", "privileged" },
+            .settings = &(struct agent_settings){ 0 },
+            .now_ms = DAY_MS + moments[i].now * SECOND_MS,
+        };
+        json_auto_t *status = stored_status(capture_plan(&view).status);
+        assert_string_equal(json_text_at(status, "phase"), moments[i].phase);
+        assert_string_equal(finding_codes(status), moments[i].findings);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -199,6 +233,7 @@ int main(void)
         cmocka_unit_test(a_container_is_added_only_where_it_fits),
         cmocka_unit_test(the_kubelet_is_asked_only_about_a_pod_with_a_limit),
         cmocka_unit_test(an_agent_that_left_for_memory_is_not_called_lost),
+        cmocka_unit_test(a_kill_that_follows_the_agents_giving_way_is_in_the_report),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

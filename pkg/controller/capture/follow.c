@@ -4,6 +4,7 @@
 #include "api/annotations.h"
 #include "api/capture.h"
 #include "api/pod.h"
+#include "api/pod_memory.h"
 #include "api/protocol.h"
 #include "base/text.h"
 #include "controller/capture/ending.h"
@@ -80,6 +81,14 @@ static bool conclude_at_stop(struct planner *planner, int64_t ended_ms)
                : planner_conclude(planner, is_unasked);
 }
 
+/* An ephemeral agent that has given way for lack of memory may be just ahead of the kill. */
+static bool conclude_near_limit(struct planner *planner, int64_t ended_ms)
+{
+    if (is_end_untold(planner) && !has_restarted(planner))
+        return planner_is_past(planner, ended_ms + DRAIN_MS) && planner_conclude(planner, false);
+    return planner_conclude(planner, planner_explain_end(planner) != NULL);
+}
+
 /* A finished Job's pod may be deleted at once. One that has ended by then gets no grace period. */
 static void note_deletion(struct planner *planner)
 {
@@ -119,6 +128,10 @@ bool plan_follow_recording(struct planner *planner)
         return conclude_at_exit(planner, ended_ms);
     if (ended_ms && !is_cut_short && text_equal(reason, END_STOPPED))
         return conclude_at_stop(planner, ended_ms);
+    if (ended_ms && !is_cut_short && text_equal(reason, END_FAILED) && !planner_is_watch(planner) &&
+        planner->status->recording.started_ms && !planner_has_sidecar(planner) &&
+        pod_memory_limit(planner->pod))
+        return conclude_near_limit(planner, ended_ms);
     if (ended_ms)
         return planner_conclude(planner, is_cut_short);
     if (planner->status->recording.started_ms)
