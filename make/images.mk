@@ -13,6 +13,7 @@ images: ## Build build/images/podprof.tar, tagged localhost/podprof:dev; NSYS="D
 		$(BUILD_NOW) $(BUILD)/images/podprof.tar $(if $(NSYS),$(BUILD)/images/podprof-nsys.tar)
 
 $(BUILD)/images/podprof.tar: $(PROGRAMS) $(BUILD)/bin/podprof-hook.so $(BUILD)/bin/podprof-shim.so \
+		$(BUILD)/bin/podprof-torch.so \
 		$(IMAGE_INPUTS)
 	@echo "IMAGE $@"
 	@scripts/build-image $@ localhost/podprof:dev $(filter $(BUILD)/bin/%,$^)

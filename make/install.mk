@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 INSTALL_ROOT = $(DESTDIR)$(PREFIX)
 INSTALLED_PROGRAMS := $(addprefix $(BUILD)/bin/,podprof podprof-launch)
-INSTALLED_LIBRARIES := $(addprefix $(BUILD)/bin/,podprof-hook.so podprof-shim.so)
+INSTALLED_LIBRARIES := $(addprefix $(BUILD)/bin/,podprof-hook.so podprof-shim.so podprof-torch.so)
 INSTALLED_NAMES := podprof kubectl-podprof kubectl_complete-podprof
 
 .PHONY: install uninstall man

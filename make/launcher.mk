@@ -1,6 +1,6 @@
-# The launcher and its two preloaded libraries run in the workload's image, whatever that holds.
+# The launcher and the preloaded libraries run in the workload's image, whatever that holds.
 
-PRELOADS := $(BUILD)/bin/podprof-hook.so $(BUILD)/bin/podprof-shim.so
+PRELOADS := $(BUILD)/bin/podprof-hook.so $(BUILD)/bin/podprof-shim.so $(BUILD)/bin/podprof-torch.so
 PRELOAD_FLAGS = $(SOURCE_FLAGS) $(WARNINGS) $(CFLAGS) -U_FORTIFY_SOURCE -fno-stack-protector \
 	-fPIC -shared -nostdlib -fvisibility=hidden -Wl,-z,relro,-z,now
 PRELOAD_HEADERS := $(wildcard pkg/profilers/nsys/launcher/preload/*.h) pkg/profilers/nsys/launcher/control_page.h \
@@ -17,8 +17,10 @@ $(BUILD)/empty-libc.so: | libraries
 
 $(BUILD)/bin/podprof-hook.so: pkg/profilers/nsys/launcher/preload/hook.c pkg/profilers/nsys/launcher/preload/nvtx.c \
 	$(BUILD)/empty-libc.so
+$(BUILD)/bin/podprof-torch.so: pkg/profilers/torch/preload/hook.c pkg/profilers/torch/volume.h \
+	$(wildcard pkg/profilers/torch/podprof_torch/*.py) $(BUILD)/empty-libc.so
 # That libc then looks for the loader by name, and a minimal image has it only in /lib64.
-$(BUILD)/bin/podprof-hook.so: PRELOAD_FLAGS += -Wl,--disable-new-dtags,-rpath,/lib64
+$(BUILD)/bin/podprof-hook.so $(BUILD)/bin/podprof-torch.so: PRELOAD_FLAGS += -Wl,--disable-new-dtags,-rpath,/lib64
 $(BUILD)/bin/podprof-shim.so: pkg/profilers/nsys/launcher/preload/shim.c
 # On arm64, atomics would otherwise be calls into libgcc.
 $(PRELOADS): $(PRELOAD_HEADERS) | libraries

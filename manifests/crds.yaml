@@ -71,14 +71,14 @@ spec:
                   description: Set on the second try that follows an nsys capture with EventOrderBroken.
                   type: boolean
                 profile:
-                  description: "cpu (the default), wall for waiting threads too, or nsys."
+                  description: "cpu (the default), wall for waiting threads too, nsys, torch or memory."
                   type: string
                   maxLength: 32
                   x-kubernetes-validations:
-                    - rule: self.matches(r'(?i)^[^\w-]*(cpu|wall|nsys|true|yes|on|enabled|1)[^\w-]*$')
-                      message: must be cpu, wall or nsys
+                    - rule: self.matches(r'(?i)^[^\w-]*(cpu|wall|nsys|torch|memory|true|yes|on|enabled|1)[^\w-]*$')
+                      message: must be cpu, wall, nsys, torch or memory
                 duration:
-                  description: "How long to record, or until-exit. 30s by default, and 10s for nsys."
+                  description: "How long to record, or until-exit. 30s by default, 10s for nsys and 5s for torch."
                   x-kubernetes-int-or-string: true
                   x-kubernetes-validations:
                     - rule: >-
@@ -138,7 +138,7 @@ spec:
                     - rule: self.matches(r'(?i)^[^\w-]*(auto|sidecar|ephemeral)[^\w-]*$')
                       message: must be auto, sidecar or ephemeral
                 trace:
-                  description: For nsys, a list such as cuda,nvtx,osrt (the default), or +cudnn to add to that.
+                  description: For nsys, a list such as cuda,nvtx,osrt (the default), or +cudnn to add to that. For torch, any of shapes, stack, memory and flops.
                   type: string
                   maxLength: 255
                 range:
@@ -146,7 +146,7 @@ spec:
                   type: string
                   maxLength: 255
                 steps:
-                  description: For nsys, which occurrences of the NVTX range, such as 50-60.
+                  description: For nsys, which occurrences of the NVTX range, such as 50-60. For torch, which optimizer steps.
                   x-kubernetes-int-or-string: true
                 nsysVersion:
                   description: One of the versions in the nsys image, such as "2025.3". By default the node's driver decides.
@@ -522,14 +522,14 @@ spec:
                       type: object
                       properties:
                         profile:
-                          description: "cpu (the default), wall for waiting threads too, or nsys."
+                          description: "cpu (the default), wall for waiting threads too, nsys, torch or memory."
                           type: string
                           maxLength: 32
                           x-kubernetes-validations:
-                            - rule: self.matches(r'(?i)^[^\w-]*(cpu|wall|nsys|true|yes|on|enabled|1)[^\w-]*$')
-                              message: must be cpu, wall or nsys
+                            - rule: self.matches(r'(?i)^[^\w-]*(cpu|wall|nsys|torch|memory|true|yes|on|enabled|1)[^\w-]*$')
+                              message: must be cpu, wall, nsys, torch or memory
                         duration:
-                          description: "How long to record, or until-exit. 30s by default, and 10s for nsys."
+                          description: "How long to record, or until-exit. 30s by default, 10s for nsys and 5s for torch."
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                             - rule: >-
@@ -589,7 +589,7 @@ spec:
                             - rule: self.matches(r'(?i)^[^\w-]*(auto|sidecar|ephemeral)[^\w-]*$')
                               message: must be auto, sidecar or ephemeral
                         trace:
-                          description: For nsys, a list such as cuda,nvtx,osrt (the default), or +cudnn to add to that.
+                          description: For nsys, a list such as cuda,nvtx,osrt (the default), or +cudnn to add to that. For torch, any of shapes, stack, memory and flops.
                           type: string
                           maxLength: 255
                         range:
@@ -597,7 +597,7 @@ spec:
                           type: string
                           maxLength: 255
                         steps:
-                          description: For nsys, which occurrences of the NVTX range, such as 50-60.
+                          description: For nsys, which occurrences of the NVTX range, such as 50-60. For torch, which optimizer steps.
                           x-kubernetes-int-or-string: true
                         nsysVersion:
                           description: One of the versions in the nsys image, such as "2025.3". By default the node's driver decides.
@@ -760,14 +760,14 @@ spec:
                   type: object
                   properties:
                     profile:
-                      description: "cpu (the default), wall for waiting threads too, or nsys."
+                      description: "cpu (the default), wall for waiting threads too, nsys, torch or memory."
                       type: string
                       maxLength: 32
                       x-kubernetes-validations:
-                        - rule: self.matches(r'(?i)^[^\w-]*(cpu|wall|nsys|true|yes|on|enabled|1)[^\w-]*$')
-                          message: must be cpu, wall or nsys
+                        - rule: self.matches(r'(?i)^[^\w-]*(cpu|wall|nsys|torch|memory|true|yes|on|enabled|1)[^\w-]*$')
+                          message: must be cpu, wall, nsys, torch or memory
                     duration:
-                      description: "How long to record, or until-exit. 30s by default, and 10s for nsys."
+                      description: "How long to record, or until-exit. 30s by default, 10s for nsys and 5s for torch."
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                         - rule: >-
@@ -827,7 +827,7 @@ spec:
                         - rule: self.matches(r'(?i)^[^\w-]*(auto|sidecar|ephemeral)[^\w-]*$')
                           message: must be auto, sidecar or ephemeral
                     trace:
-                      description: For nsys, a list such as cuda,nvtx,osrt (the default), or +cudnn to add to that.
+                      description: For nsys, a list such as cuda,nvtx,osrt (the default), or +cudnn to add to that. For torch, any of shapes, stack, memory and flops.
                       type: string
                       maxLength: 255
                     range:
@@ -835,7 +835,7 @@ spec:
                       type: string
                       maxLength: 255
                     steps:
-                      description: For nsys, which occurrences of the NVTX range, such as 50-60.
+                      description: For nsys, which occurrences of the NVTX range, such as 50-60. For torch, which optimizer steps.
                       x-kubernetes-int-or-string: true
                     nsysVersion:
                       description: One of the versions in the nsys image, such as "2025.3". By default the node's driver decides.

@@ -1,5 +1,6 @@
 #include "admission/injector.h"
 
+#include "admission/collisions.h"
 #include "diagnose/finding.h"
 
 bool injector_refuses(const json_t *pod, const struct options *options,
@@ -14,4 +15,29 @@ bool injector_refuses(const json_t *pod, const struct options *options,
     }
     return policy_refuses(pod, facts, settings, findings) ||
            injector->refuses(pod, options, facts, settings, findings);
+}
+
+const char *injector_obstacle(const json_t *pod, const struct options *options,
+                              const struct namespace_facts *facts)
+{
+    const json_t *workload =
+        json_find(json_at(pod, "spec", "containers"), "name", options->container);
+    if (facts->image_blocked)
+        return "podprof's image could not be pulled in this namespace";
+    if (options->inject == INJECT_EPHEMERAL)
+        return "this profile needs a sidecar, and inject is ephemeral";
+    if (!workload)
+        return "the container is an init container";
+    if (collides_with_sidecar(pod) || collides_with_mount(workload))
+        return INJECTOR_COLLISION;
+    return NULL;
+}
+
+void injection_copy_workload(struct injection *injection, const json_t *pod, const char *name)
+{
+    const json_t *containers = json_at(pod, "spec", "containers");
+    const json_t *workload = json_find(containers, "name", name);
+    while (json_array_get(containers, injection->workload_index) != workload)
+        injection->workload_index++;
+    injection->workload = json_deep_copy(workload);
 }

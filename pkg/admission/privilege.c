@@ -190,7 +190,7 @@ bool privilege_asks_paranoid(const char *level, const struct options *options,
 {
     /* A launched tool samples from the workload's container, whatever the agent may do. */
     const struct injector *injector = injectors[options->profiler];
-    bool is_helped = injector ? injector->uses_perf(options)
+    bool is_helped = injector ? injector->uses_perf && injector->uses_perf(options)
                               : text_equal(level, PRIVILEGE_CAPABILITIES) ||
                                     text_equal(level, PRIVILEGE_SECCOMP_PROFILE);
     int64_t needed = !injector && text_equal(level, PRIVILEGE_SECCOMP_PROFILE)

@@ -94,6 +94,15 @@ static void quiet_tini(json_t *patch, const json_t *pod, const char *list)
     }
 }
 
+static void share_processes(json_t *patch, const json_t *pod)
+{
+    if (json_true_at(pod, "spec", "shareProcessNamespace"))
+        return;
+    patch_add(patch, "/spec/shareProcessNamespace", json_true());
+    quiet_tini(patch, pod, "containers");
+    quiet_tini(patch, pod, "initContainers");
+}
+
 static void add_note(const struct pod_review *review, const char *withheld)
 {
     const struct creation_facts *facts = &review->facts->creation;
@@ -113,7 +122,9 @@ static void add_sidecars(const struct pod_review *review, json_t *containers, js
     /* Copied from another pod, they would make the controller disown the new containers. */
     patch_metadata(patch, review->pod, "annotations", ANNOTATION_AGENT_REMOVED, NULL);
     for (const struct profiler_descriptor *each = NULL; (each = launcher_after(each));)
-        patch_metadata(patch, review->pod, "annotations", each->launcher->removed_annotation, NULL);
+        if (each->launcher->sidecar)
+            patch_metadata(patch, review->pod, "annotations", each->launcher->removed_annotation,
+                           NULL);
     patch_metadata(patch, review->pod, "labels", LABEL_SIDECAR, json_string("true"));
     add_note(review, NULL);
     review->verdict->adds_sidecar = true;
@@ -166,11 +177,7 @@ static void inject(const struct pod_review *review)
         privilege_new(level, pod, target, review->facts, review->settings);
     agent_spec_grant(agent, pod_container_spec(pod, target), &privilege);
     add_sidecars(review, json_pack("[o]", agent), agent_spec_volumes(review->settings));
-    if (json_true_at(pod, "spec", "shareProcessNamespace"))
-        return;
-    patch_add(review->verdict->patch, "/spec/shareProcessNamespace", json_true());
-    quiet_tini(review->verdict->patch, pod, "containers");
-    quiet_tini(review->verdict->patch, pod, "initContainers");
+    share_processes(review->verdict->patch, pod);
 }
 
 static void warn_of_problems(struct admission_verdict *verdict, const json_t *problems)
@@ -208,16 +215,20 @@ static void review_launched_pod(const struct pod_review *review, bool created)
     }
     const struct injector *injector = injectors[profiler->id];
     json_auto_t *resources =
-        make_room(review, 2, review->facts->creation.refusals < injector->tries);
+        make_room(review, injector->sidecars, review->facts->creation.refusals < injector->tries);
     if (!resources)
         return;
     struct injection spec =
         injector->inject(review->pod, review->options, resources, review->facts, review->settings);
     add_sidecars(review, spec.init_containers, spec.volumes);
+    json_auto_t *changed = json_deep_copy(review->pod);
+    json_array_set(json_at(changed, "spec", "containers"), spec.workload_index, spec.workload);
     json_array_append_new(verdict->patch,
                           json_pack("{ss so so}", "op", "replace", "path",
                                     json_textf("/spec/containers/%zu", spec.workload_index),
                                     "value", spec.workload));
+    if (spec.shares_processes)
+        share_processes(verdict->patch, changed);
     json_array_extend(verdict->warnings, spec.warnings);
     json_decref(spec.warnings);
 }

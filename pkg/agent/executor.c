@@ -133,7 +133,8 @@ static _Noreturn void record(const struct executor *executor, const struct recor
     else
         posting_serve(&posting, request);
     request->stop = listen_for_stop();
-    recorder->confine(request);
+    if (recorder->confine)
+        recorder->confine(request);
     struct error err;
     if (recorder->record(request, &err) < 0)
         log_error("recording failed", "error", err.message);
@@ -227,6 +228,15 @@ void executor_start(struct executor *executor, const json_t *order,
     } else {
         start_process(executor, recorder, &request);
     }
+}
+
+void executor_stage(const char *name)
+{
+    const struct profiler_descriptor *profiler = profiler_named(name);
+    const struct recorder_ops *recorder = profiler ? recorders[profiler->id] : NULL;
+    struct error err;
+    if (recorder && recorder->stage && recorder->stage(AGENT_VOLUME_PATH, &err) < 0)
+        log_error("cannot prepare the shared volume", "error", err.message);
 }
 
 void executor_stop(struct executor *executor)

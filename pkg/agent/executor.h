@@ -34,3 +34,5 @@ void executor_conclude(struct executor *executor, const char *fate);
 void executor_abandon(struct executor *executor);
 /* Whether any executor has been given this order before. */
 bool executor_has_taken(struct outbox *outbox, const char *id);
+/* For the profiler of that name, which may be NULL. */
+void executor_stage(const char *name);

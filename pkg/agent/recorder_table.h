@@ -56,7 +56,9 @@ struct recorder_ops {
 
     /* The rest is for the agent, which gives each order a process of its own. */
     const char *process_name;
-    /* Gives up, for good, all that `record` does not need. */
+    /* Optional. Puts into the shared folder what the workload is about to load. */
+    int (*stage)(const char *folder, struct error *err);
+    /* Gives up, for good, all that `record` does not need. NULL if `record` does that itself. */
     void (*confine)(const struct record_request *request);
     /* It only passes on what a process in the workload's container records. So it carries on when
      * it is called again after a crash, and killing it would free no memory. */

@@ -298,6 +298,8 @@ int agent_main(int argc, char **argv)
     sigprocmask(SIG_BLOCK, &all, NULL);
     struct supervisor self = { .signals = signalfd(-1, &all, SFD_CLOEXEC) };
 
+    /* First of all, as the workload starts once the kubelet has seen us run. */
+    executor_stage(getenv(AGENT_ENV_STAGES));
     struct error err;
     if (prepare(&self, &err) == 0) {
         log_info("ready", "version", PODPROF_VERSION);

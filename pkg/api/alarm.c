@@ -12,7 +12,8 @@
 #define ALL_KINDS_TEXT "true"
 #define NO_KIND_TEXT "record"
 
-static const char *const kind_names[] = { "hang", "slowdown", "crash", "memory" };
+static const char *const kind_names[] = { "hang", "slowdown", "crash",
+                                          "memory" }; /* not a profiler */
 
 _Static_assert(ARRAY_LENGTH(kind_names) == ALARM_KIND_COUNT, "each kind has a name");
 

@@ -24,10 +24,21 @@ static const char *container_with_volume(const json_t *pod)
 const struct profiler_descriptor *pod_launcher(const json_t *pod)
 {
     const json_t *sidecars = json_at(pod, "spec", "initContainers");
+    const json_t *variables = json_at(json_find(sidecars, "name", AGENT_SIDECAR_NAME), "env");
+    const char *staged = json_text_at(json_find(variables, "name", AGENT_ENV_STAGES), "value");
     for (const struct profiler_descriptor *each = NULL; (each = launcher_after(each));)
-        if (json_find(sidecars, "name", each->launcher->sidecar) && container_with_volume(pod))
+        if ((text_equal(staged, each->name) ||
+             json_find(sidecars, "name", each->launcher->sidecar)) &&
+            container_with_volume(pod))
             return each;
     return NULL;
+}
+
+const char *pod_launcher_removal(const json_t *pod, const struct launcher_descriptor *launcher)
+{
+    return launcher->sidecar
+               ? json_text_at(pod, "metadata", "annotations", launcher->removed_annotation)
+               : NULL;
 }
 
 const char *pod_launched_container(const json_t *pod)

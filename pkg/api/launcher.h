@@ -7,6 +7,8 @@
 
 /* The profiler whose launcher the pod has, or NULL. */
 const struct profiler_descriptor *pod_launcher(const json_t *pod);
+/* Why the launcher's own sidecar had to be replaced, borrowed; or NULL. */
+const char *pod_launcher_removal(const json_t *pod, const struct launcher_descriptor *launcher);
 /* The name of the container that runs under it, borrowed; or NULL. */
 const char *pod_launched_container(const json_t *pod);
 

@@ -255,6 +255,14 @@ const struct option_row *option_at(size_t index)
     return NULL;
 }
 
+bool option_is_repeated(size_t index)
+{
+    for (size_t earlier = 0; earlier < index; earlier++)
+        if (text_equal(option_at(earlier)->name, option_at(index)->name))
+            return true;
+    return false;
+}
+
 size_t option_count(void)
 {
     size_t count = 0;

@@ -79,6 +79,8 @@ extern const struct option_set *const option_sets[PROFILER_COUNT];
 
 /* The common rows, then each profiler's, then NULL. Two profilers may use one name. */
 const struct option_row *option_at(size_t index);
+/* Whether an earlier row has its name. */
+bool option_is_repeated(size_t index);
 size_t option_count(void);
 /* The caller frees it. */
 char *option_help(const struct option_row *row);

@@ -15,6 +15,8 @@
 #define AGENT_ENV_NONCE "PODPROF_NONCE" /* set for an ephemeral agent only */
 /* Set if the node's helper may have to lower the paranoid level before the first order can work. */
 #define AGENT_ENV_AWAITS_NODE "PODPROF_AWAITS_NODE"
+/* The profiler whose files the agent copies into the shared volume when it starts. */
+#define AGENT_ENV_STAGES "PODPROF_STAGES"
 /* Set to a container's name, the program only reports that container's UID:GID, and exits. */
 #define AGENT_ENV_IDENTIFY "PODPROF_IDENTIFY"
 

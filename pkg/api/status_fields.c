@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#define MEMORY_ROOM "memory" /* not a profiler */
 #define STATUS(...) FIELD(struct status, __VA_ARGS__)
 #define CONDITION(...) FIELD(struct condition, __VA_ARGS__)
 #define MEMBER(...) FIELD(struct set_member, __VA_ARGS__)
@@ -141,9 +142,9 @@ const struct field status_fields[] = {
     { STATUS(privilege.paranoid, OPTIONAL_INT, "privilege", "paranoid"), OF_CAPTURE },
     { STATUS(privilege.paranoid_not_lowered, TEXT, "privilege", "paranoidNotLowered"), OF_CAPTURE },
 
-    { STATUS(memory.share_bytes, OPTIONAL_INT, "memory", "shareBytes"), OF_CAPTURE },
-    { STATUS(memory.room_bytes, OPTIONAL_INT, "memory", "roomBytes"), OF_CAPTURE },
-    { STATUS(memory.unknown, TEXT, "memory", "unknown"), OF_CAPTURE },
+    { STATUS(memory.share_bytes, OPTIONAL_INT, MEMORY_ROOM, "shareBytes"), OF_CAPTURE },
+    { STATUS(memory.room_bytes, OPTIONAL_INT, MEMORY_ROOM, "roomBytes"), OF_CAPTURE },
+    { STATUS(memory.unknown, TEXT, MEMORY_ROOM, "unknown"), OF_CAPTURE },
 
     { STATUS(recording.accepted_ms, TIME, "recording", "acceptedAt"), OF_CAPTURE },
     { STATUS(recording.started_ms, TIME, "recording", "startedAt"), OF_CAPTURE },

@@ -10,6 +10,8 @@
 #define ANNOTATION_RESTARTS ANNOTATION_PREFIX "restarts"
 /* On the Capture or set that an incident made: its kind. */
 #define LABEL_INCIDENT ANNOTATION_PREFIX "incident"
+/* On the profile of memory that an incident takes: the incident's name. */
+#define LABEL_FOR_INCIDENT ANNOTATION_PREFIX "for-incident"
 /* On the same: its first alarm, as JSON, with the "pod". */
 #define ANNOTATION_ALARM ANNOTATION_PREFIX "alarm"
 

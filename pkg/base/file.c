@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/text.h"
+
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
@@ -114,4 +116,21 @@ int file_remove_tree(const char *path, struct error *err)
     if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT)
         return error_errno(err, errno, "remove %s", path);
     return 0;
+}
+
+char *file_beside_program(const char *name)
+{
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    return self ? xasprintf("%.*s/%s", (int)(strrchr(self, '/') - self), self, name)
+                : xstrdup(name);
+}
+
+char *file_make_temporary_folder(struct error *err)
+{
+    AUTO_FREE char *folder =
+        xasprintf("%s/podprof-XXXXXX", text_is_empty(getenv("TMPDIR")) ? "/tmp" : getenv("TMPDIR"));
+    if (mkdtemp(folder))
+        return TAKE(folder);
+    (void)error_errno(err, errno, "create %s", folder);
+    return NULL;
 }

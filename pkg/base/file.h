@@ -20,3 +20,7 @@ int file_copy(int source, uint64_t size, const char *path, mode_t mode, struct e
 int file_make_folders(const char *path, struct error *err);
 /* As rm -rf: follows no link, and a missing path is no error. */
 int file_remove_tree(const char *path, struct error *err);
+/* The path of a file in the running program's own folder. */
+char *file_beside_program(const char *name);
+/* A new folder of our own in TMPDIR; NULL if that fails. */
+char *file_make_temporary_folder(struct error *err);

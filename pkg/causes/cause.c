@@ -4,6 +4,9 @@
 #include "profile/label.h"
 
 #include <math.h>
+#include <string.h>
+
+#define MAX_PLACE_PART 80
 
 enum {
     MAX_THREAD_NAME = 64,
@@ -140,4 +143,16 @@ const char *state_verb(enum state state)
         [STATE_PAGING] = "waits for memory",
     };
     return verbs[state];
+}
+
+char *cause_place_text(const json_t *place)
+{
+    if (!json_text_at(place, "function"))
+        return xstrdup("unnamed code");
+    AUTO_FREE char *name = label_short(json_text_at(place, "function"), MAX_PLACE_PART);
+    AUTO_FREE char *file = label_short(basename(json_text_at(place, "file") ?: ""), MAX_PLACE_PART);
+    long long line = json_integer_at(place, "line");
+    if (line)
+        return xasprintf("%s (%s:%lld)", name, file, line);
+    return *file ? xasprintf("%s (%s)", name, file) : TAKE(name);
 }

@@ -46,3 +46,5 @@ void holdup_free(struct holdup *holdup);
 
 /* "sleeps", "waits for a socket" and so on. */
 const char *state_verb(enum state state);
+/* An object's function, file and line, as "load (data.py:12)". The caller frees it. */
+char *cause_place_text(const json_t *place);

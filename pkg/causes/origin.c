@@ -5,13 +5,15 @@
 
 #include <string.h>
 
+#define PYTORCH "torch" /* the package, not a profiler */
+
 struct row {
     const char *text;
     enum origin origin;
 };
 
 static const struct row packages[] = {
-    { "torch", ORIGIN_TENSORS },
+    { PYTORCH, ORIGIN_TENSORS },
     { "einops", ORIGIN_TENSORS },
     { "cupy", ORIGIN_TENSORS },
     { "numpy", ORIGIN_ARRAYS },
@@ -192,7 +194,7 @@ enum origin origin_find(enum frame_kind kind, const char *name, const char *file
 {
     const char *start = origin_library_path(file) ?: base_name(file);
     if (text_after(start, "libtorch") || text_after(start, "libc10"))
-        start = "torch";
+        start = PYTORCH;
     *package = xstrndup(start, strcspn(start, *start == '<' ? "" : "/.>"));
     if (kind == FRAME_PYTHON)
         return origin_of_python(name, file, *package);

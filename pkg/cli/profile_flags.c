@@ -75,7 +75,7 @@ static struct option *list_flags(void)
     struct option *list = xcalloc(ARRAY_LENGTH(own) + rows + 1, sizeof *list);
     struct option *next = mempcpy(list, own, sizeof own);
     for (size_t i = 0; i < rows; i++)
-        if (applies(option_at(i)))
+        if (applies(option_at(i)) && !option_is_repeated(i))
             *next++ = (struct option){ option_at(i)->name, required_argument, NULL,
                                        FIRST_TABLE_FLAG + (int)i };
     return list;

@@ -53,7 +53,7 @@ static struct option *list_flags(void)
     *next++ = (struct option){ "keep", required_argument, NULL, FLAG_KEEP };
     *next++ = (struct option){ "help", no_argument, NULL, 'h' };
     for (size_t i = 0; i < rows; i++)
-        if (!option_at(i)->cluster_only)
+        if (!option_at(i)->cluster_only && !option_is_repeated(i))
             *next++ = (struct option){ option_at(i)->name, required_argument, NULL,
                                        FIRST_TABLE_FLAG + (int)i };
     return list;

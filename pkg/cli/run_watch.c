@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
+#include "cli/run_leak.h"
 #include "cli/run_recording.h"
 #include "diagnose/finding.h"
 #include "report/report.h"
@@ -20,6 +21,7 @@
 /* A leak may have gone on for days, and a hang may end after days. */
 #define LONGEST_TROUBLE_MS (30 * MINUTE_MS)
 #define DRAFT_FOLDER "draft"
+#define LEAKS_FOLDER "leaks"
 
 /* The report that a thread is writing. Converting takes too long for the sampler to wait. */
 struct writing {
@@ -40,6 +42,7 @@ struct run_watch {
     struct alarm reported[MAX_ALARMS]; /* the latest, each as its report has it */
     size_t incident_count;
     struct writing writing;
+    pid_t leak_profiler; /* or 0 */
 };
 
 struct run_watch *run_watch_new(const char *output, const struct watch_options *options)
@@ -119,6 +122,14 @@ static void start_report(struct run_watch *watch, const struct alarm *alarm)
     watch->writing.is_running = true;
 }
 
+static void profile_leak(struct run_watch *watch, const struct alarm *alarm)
+{
+    AUTO_FREE char *parent = xasprintf("%s/" LEAKS_FOLDER, watch->output);
+    AUTO_FREE char *folder = folder_of(parent, alarm);
+    run_leak_finish(watch->leak_profiler);
+    watch->leak_profiler = run_leak_start((pid_t)alarm->pid, folder);
+}
+
 static struct alarm *find_reported(struct run_watch *watch, const struct alarm *alarm)
 {
     for (size_t i = 0; i < MIN(watch->incident_count, MAX_ALARMS); i++)
@@ -156,6 +167,8 @@ static bool start_next_report(struct run_watch *watch)
         const char *kind = alarm_kind_name(alarm->kind);
         if (!reported)
             fprintf(stderr, "podprof: %s: %s\n", kind, alarm->message);
+        if (!reported && alarm->kind == ALARM_MEMORY && alarm->pid && !alarm->recovered_ms)
+            profile_leak(watch, alarm);
         if (alarm->recovered_ms)
             fprintf(stderr, "podprof: %s: The job has recovered, at %s.\n", kind,
                     stretch_time_of_day(alarm->recovered_ms).text);
@@ -207,6 +220,7 @@ bool run_watch_finish(struct run_watch *watch, int crash_code)
         if (TAKE_VALUE(watch->writing.is_running, false))
             pthread_join(watch->writing.thread, NULL);
     } while (start_next_report(watch));
+    run_leak_finish(watch->leak_profiler);
     if (watch->start_ms)
         fprintf(stderr,
                 "podprof: %zu incident%s. For any stretch: podprof convert %s --from TIME --to "

@@ -46,8 +46,9 @@ static int read_profilers(struct controller_config *config, struct error *err)
 {
     for (enum profiler profiler = PROFILER_NONE + 1; profiler < PROFILER_COUNT; profiler++) {
         const json_t *values = json_at(config->document, profiler_name(profiler));
+        const struct injector *injector = injectors[profiler];
         config->agent.profiler_values[profiler] = values;
-        if (injectors[profiler] && injectors[profiler]->check_values(values, err) < 0)
+        if (injector && injector->check_values && injector->check_values(values, err) < 0)
             return -1;
     }
     return 0;

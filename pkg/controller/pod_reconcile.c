@@ -58,7 +58,7 @@ static int free_from_launcher(struct controller *controller, const json_t *pod, 
     const struct launcher_descriptor *launcher = pod_launcher(pod)->launcher;
     struct sidecar sidecar = { launcher->sidecar, launcher->image, launcher->removed_annotation,
                                launcher->removed_event, launcher->kept_event };
-    return free_from_sidecar(controller, pod, &sidecar, err);
+    return sidecar.name ? free_from_sidecar(controller, pod, &sidecar, err) : 0;
 }
 
 /* A later request is made to this pod alone, and not through its job's template. */

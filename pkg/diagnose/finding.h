@@ -29,6 +29,7 @@ extern const struct finding_rule memory_rules[];
 extern const struct finding_rule storage_rules[];
 extern const struct finding_rule sampler_rules[];
 extern const struct finding_rule launcher_rules[];
+extern const struct finding_rule torch_rules[];
 extern const struct finding_rule report_rules[];
 extern const struct finding_rule merge_rules[];
 extern const struct finding_rule import_rules[];

@@ -28,6 +28,9 @@ const struct finding_rule report_rules[] = {
     { "SegmentsDamaged", SEVERITY_WARNING, "Part of the recording cannot be read.",
       "The rest of the report is sound. If the raw folder is a copy, copy it again and rerun "
       "podprof convert." },
+    { "SegmentsMixed", SEVERITY_WARNING,
+      "The folder holds segments of more than one capture, and the report adds them up.",
+      "Give each capture a folder of its own, and convert again." },
     { "CaptureTruncated", SEVERITY_WARNING, "The recorder was ended before it could finish.",
       "The report covers what arrived. If the pod was being deleted, give it a longer "
       "terminationGracePeriodSeconds." },

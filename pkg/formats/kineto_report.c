@@ -4,7 +4,6 @@
 #include "diagnose/finding.h"
 #include "formats/file_kind.h"
 #include "formats/kineto_trace.h"
-#include "gpu/report.h"
 #include "gpu/trace_stats.h"
 #include "report/files.h"
 #include "report/merge.h"
@@ -12,8 +11,6 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <string.h>
-
-#define KINETO_PROFILER "torch"
 
 struct trace_file {
     char *path;
@@ -81,10 +78,31 @@ static void describe_source(json_t *source, const char *path, const struct kinet
                           header->host.size ? json_text(header->host.data) : NULL));
 }
 
+int kineto_report_add(struct gpu_report *report, struct trace *trace, json_t *entry,
+                      struct error *err)
+{
+    AUTO_PROFILE struct profile *samples = profile_new();
+    if (gpu_report_place(report, trace, 0, entry, err) < 0 ||
+        gpu_report_add(report, trace, samples, err) < 0)
+        return -1;
+    for (size_t i = 0; i < STATS_REPORT_COUNT; i++)
+        trace_stats_add(report->stats[i], trace);
+    return 0;
+}
+
+void kineto_assess(const struct gpu_report *report)
+{
+    if (report->analysis.cpu_events[CPU_CUDA_CALL] > 0 && report->analysis.devices.count == 0)
+        json_object_set_new(
+            findings_add(report->recording->findings, "NoGpuActivity",
+                         "The trace has CUDA calls, but no work on a GPU."),
+            "remedy",
+            json_string("Look in the program's log for a warning that CUPTI did not start."));
+}
+
 static int add_slice(struct gpu_report *report, const char *path, json_t *slices, struct error *err)
 {
     AUTO(kineto_trace_free) struct kineto_trace read;
-    AUTO_PROFILE struct profile *samples = profile_new();
     if (kineto_trace_read(path, &report->analysis.catalog, &report->analysis.collectives, &read,
                           err) < 0)
         return error_wrap(err, "%s", path);
@@ -92,12 +110,7 @@ static int add_slice(struct gpu_report *report, const char *path, json_t *slices
     json_t *entry = json_pack("{sI so}", "number", (json_int_t)json_array_size(slices), "file",
                               json_text(basename(path)));
     json_array_append_new(slices, entry);
-    if (gpu_report_place(report, &read.trace, 0, entry, err) < 0 ||
-        gpu_report_add(report, &read.trace, samples, err) < 0)
-        return error_wrap(err, "%s", path);
-    for (size_t i = 0; i < STATS_REPORT_COUNT; i++)
-        trace_stats_add(report->stats[i], &read.trace);
-    return 0;
+    return kineto_report_add(report, &read.trace, entry, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }
 
 static int convert_rank(const struct trace_file *files, size_t count, const char *folder,
@@ -113,15 +126,10 @@ static int convert_rank(const struct trace_file *files, size_t count, const char
             return -1;
     if (gpu_report_end_traces(&report, err) < 0)
         return -1;
-    if (report.analysis.cpu_events[CPU_CUDA_CALL] > 0 && report.analysis.devices.count == 0)
-        json_object_set_new(
-            findings_add(recording.findings, "NoGpuActivity",
-                         "The trace has CUDA calls, but no work on a GPU."),
-            "remedy",
-            json_string("Look in the program's log for a warning that CUPTI did not start."));
+    kineto_assess(&report);
     json_auto_t *summary = gpu_report_begin_summary(&report);
     json_object_update_new(summary, json_pack("{sb ss sO}", "partial", false, "profiler",
-                                              KINETO_PROFILER, "slices", slices));
+                                              profiler_name(PROFILER_OF_KINETO), "slices", slices));
     return gpu_report_finish(&report, summary, NULL, err);
 }
 

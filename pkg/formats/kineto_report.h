@@ -1,7 +1,13 @@
 /* Makes reports of torch.profiler's traces. */
 #pragma once
 
-#include "gpu/stats.h"
+#include "gpu/report.h"
+
+/* Adds a finished trace as a slice, and says in `entry` where it is. */
+int kineto_report_add(struct gpu_report *report, struct trace *trace, json_t *entry,
+                      struct error *err);
+/* Appends the findings that follow from what the traces hold. */
+void kineto_assess(const struct gpu_report *report);
 
 /* Whether the folder itself holds a trace. */
 bool kineto_is_in_folder(const char *folder);

@@ -171,7 +171,41 @@ static uint32_t read_python_stack(const struct trace *trace, uint32_t tid, int64
     return python_calls_stack(trace->source, trace->catalog, tid, start_ns, end_ns, profile);
 }
 
-static int finish(struct kineto_trace *out, struct error *err)
+void kineto_trace_init(struct kineto_trace *out, struct catalog *catalog)
+{
+    *out = (struct kineto_trace){ { .catalog = catalog,
+                                    .read_stack_during = read_python_stack,
+                                    .source = &out->python,
+                                    .start_ns = INT64_MAX } };
+}
+
+static int64_t device_number(const json_t *devices, int64_t own)
+{
+    const json_t *number = own >= 0 ? json_array_get(devices, (size_t)own) : NULL;
+    return json_is_integer(number) ? (int32_t)json_integer_value(number) : own;
+}
+
+int kineto_trace_add(struct kineto_trace *out, const char *path, const json_t *devices,
+                     struct collectives *collectives, struct error *err)
+{
+    struct loader loader = { out, out->trace.catalog, collectives };
+    kineto_header_free(&out->header);
+    int result = kineto_read_events(path, &out->header, add_event, &loader, err);
+    for (size_t i = 0; i < loader.gpu_count; i++)
+        trace_add_gpu(&out->trace, device_number(devices, loader.gpu[i].device), loader.pid,
+                      loader.gpu[i].stream, loader.gpu[i].event);
+    free(loader.gpu);
+    free(loader.short_names);
+    const char *number;
+    json_t *name;
+    json_object_foreach(out->header.devices, number, name)
+        catalog_set_label(loader.catalog, LABEL_DEVICE,
+                          device_number(devices, strtoll(number, NULL, 10)),
+                          json_string_value(name));
+    return result;
+}
+
+int kineto_trace_finish(struct kineto_trace *out, struct error *err)
 {
     struct trace *trace = &out->trace;
     if (trace->overflowed)
@@ -182,11 +216,6 @@ static int finish(struct kineto_trace *out, struct error *err)
                          "it is a Chrome trace with no operator or kernel of torch.profiler's");
     if (trace->end_ns - trace->start_ns > TRACE_LONGEST_NS)
         return error_invalid(err, "it is damaged: its events span over a year");
-    const char *number;
-    json_t *name;
-    json_object_foreach(out->header.devices, number, name)
-        catalog_set_label(trace->catalog, LABEL_DEVICE, strtoll(number, NULL, 10),
-                          json_string_value(name));
     int64_t wall_ns = out->header.base_ns + trace->start_ns;
     trace->wall_ns = wall_ns >= EARLIEST_WALL_NS && wall_ns < 4 * EARLIEST_WALL_NS ? wall_ns : 0;
     trace_finish(trace);
@@ -196,18 +225,9 @@ static int finish(struct kineto_trace *out, struct error *err)
 int kineto_trace_read(const char *path, struct catalog *catalog, struct collectives *collectives,
                       struct kineto_trace *out, struct error *err)
 {
-    *out = (struct kineto_trace){ { .catalog = catalog,
-                                    .read_stack_during = read_python_stack,
-                                    .source = &out->python,
-                                    .start_ns = INT64_MAX } };
-    struct loader loader = { out, catalog, collectives };
-    int result = kineto_read_events(path, &out->header, add_event, &loader, err);
-    for (size_t i = 0; result == 0 && i < loader.gpu_count; i++)
-        trace_add_gpu(&out->trace, loader.gpu[i].device, loader.pid, loader.gpu[i].stream,
-                      loader.gpu[i].event);
-    free(loader.gpu);
-    free(loader.short_names);
-    return result < 0 ? -1 : finish(out, err);
+    kineto_trace_init(out, catalog);
+    return kineto_trace_add(out, path, NULL, collectives, err) < 0 ? -1
+                                                                   : kineto_trace_finish(out, err);
 }
 
 void kineto_trace_free(struct kineto_trace *trace)

@@ -42,6 +42,22 @@ int gpu_report_open_file(struct gpu_report *report, const char *name, struct out
     return output_open(output, path, err);
 }
 
+int gpu_report_copy_file(struct gpu_report *report, int fd, const char *name, struct error *err)
+{
+    AUTO(output_free) struct output output = { 0 };
+    if (gpu_report_open_file(report, name, &output, err) < 0)
+        return -1;
+    char chunk[1 << 16];
+    ssize_t size;
+    while ((size = read(fd, chunk, sizeof chunk)) > 0) {
+        buffer_append(&output.pending, chunk, (size_t)size);
+        output_drain(&output);
+    }
+    if (size < 0)
+        return error_errno(err, errno, "copy %s", name);
+    return output_finish(&output, report->files, err);
+}
+
 /* A slice that claims to start over a year later is placed right behind the one before. */
 int gpu_report_place(struct gpu_report *report, struct trace *trace, int64_t end_ns, json_t *entry,
                      struct error *err)

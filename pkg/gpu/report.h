@@ -26,6 +26,7 @@ void gpu_report_free(struct gpu_report *report);
 /* An earlier report in the folder stays whole until the first file is opened. */
 int gpu_report_open_file(struct gpu_report *report, const char *name, struct output *output,
                          struct error *err);
+int gpu_report_copy_file(struct gpu_report *report, int fd, const char *name, struct error *err);
 /* Puts a slice on the capture's clock, and says in `entry` where it is. `end_ns` is when it ended
  * by the wall clock, or 0 if its own length has to tell. */
 int gpu_report_place(struct gpu_report *report, struct trace *trace, int64_t end_ns, json_t *entry,

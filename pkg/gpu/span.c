@@ -1,5 +1,6 @@
 #include "gpu/span.h"
 
+#include "causes/origin.h"
 #include "gpu/figure.h"
 #include "profile/label.h"
 #include "report/formats.h"
@@ -98,6 +99,24 @@ static json_t *describe_stack(const struct profile *profile, uint32_t stack)
     return list;
 }
 
+/* The innermost line of the user's own Python, or NULL. */
+static json_t *describe_place(const struct profile *profile, uint32_t stack)
+{
+    size_t depth = 0;
+    const uint32_t *frames = stack == TRACE_NONE ? NULL : profile_stack(profile, stack, &depth);
+    for (size_t i = 0; i < depth; i++) {
+        const struct frame *frame = profile_frame(profile, frames[i]);
+        const char *name = profile_string(profile, frame->name);
+        const char *file = profile_string(profile, frame->file);
+        AUTO_FREE char *package = NULL;
+        if (frame->kind == FRAME_PYTHON &&
+            origin_find(FRAME_PYTHON, name, file, &package) == ORIGIN_USER)
+            return json_pack("{so so sI}", "function", figure_name(name), "file", figure_name(file),
+                             "line", (json_int_t)frame->line);
+    }
+    return NULL;
+}
+
 static json_t *describe_ranges(const struct trace *trace, const struct cpu_event *range)
 {
     json_t *list = json_array();
@@ -129,6 +148,7 @@ static void describe_cpu(const struct trace *trace, struct profile *samples,
     json_object_set_new(to, "tid", json_integer(thread->tid));
     json_object_set_new(to, "ranges", describe_ranges(trace, doing.range));
     json_object_set_new(to, "stack", describe_stack(samples, stack));
+    json_object_set_new(to, "place", describe_place(samples, stack));
     if (!call->longest)
         return;
     json_object_set_new(to, "call", figure_name(catalog_name(trace->catalog, call->name)));

@@ -66,10 +66,12 @@ void steps_add(struct steps *steps, const struct trace *trace)
                 continue;
             const struct cpu_event *before = optimizer;
             optimizer = range;
-            if (!before || before->thread != range->thread || before->end_ns > range->end_ns)
+            bool is_first = !before || before->thread != range->thread;
+            if (is_first ? !trace->starts_at_step : before->end_ns > range->end_ns)
                 continue;
-            step.start_ns = before->end_ns + trace->offset_ns;
-            step.duration_ns = range->end_ns - before->end_ns;
+            int64_t start_ns = is_first ? trace->start_ns : before->end_ns;
+            step.start_ns = start_ns + trace->offset_ns;
+            step.duration_ns = range->end_ns - start_ns;
         }
         steps->all = array_reserve(steps->all, &steps->capacity, steps->count + 1, sizeof step);
         steps->all[steps->count++] = step;

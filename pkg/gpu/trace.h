@@ -64,9 +64,10 @@ struct trace {
     bool overflowed; /* it was given more GPUs, streams, threads or events than any capture has */
     /* Every event lies within the window. */
     int64_t start_ns, end_ns;
-    int64_t wall_ns;   /* of the window's start; 0 if unknown */
-    int64_t offset_ns; /* for the caller: what turns a time into one since the capture's start */
-    bool is_narrowed;  /* the window is that of the events, not the session's */
+    int64_t wall_ns;     /* of the window's start; 0 if unknown */
+    int64_t offset_ns;   /* for the caller: what turns a time into one since the capture's start */
+    bool starts_at_step; /* just as an optimizer has stepped */
+    bool is_narrowed;    /* the window is that of the events, not the session's */
 };
 
 /* These return false if they leave the event out: it ends before it starts, or there is no room.

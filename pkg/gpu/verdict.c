@@ -2,6 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "causes/cause.h"
+#include "causes/causes.h"
 #include "diagnose/finding.h"
 #include "profile/label.h"
 
@@ -130,9 +132,14 @@ static void tell_copies(const json_t *summary, struct buffer *out)
 static void append_place(struct buffer *out, const json_t *span)
 {
     const json_t *range = last(json_at(span, "ranges")), *leaf = last(json_at(span, "stack"));
+    const json_t *place = json_at(span, "place");
     bool in_call = number_at(span, "callPercent") >= 25;
-    if (range || in_call || leaf)
+    leaf = place ? NULL : leaf;
+    if (range || in_call || leaf || place)
         buffer_append_text(out, ", while the CPU was in ");
+    AUTO_FREE char *where = place ? cause_place_text(place) : NULL;
+    if (place)
+        buffer_printf(out, "%s%s", where, range || in_call ? ", in " : "");
     if (range)
         buffer_printf(out, "the range \"%s\"%s", name(range).text, in_call || leaf ? ", in " : "");
     if (in_call)
@@ -339,10 +346,17 @@ void gpu_verdict_judge(json_t *whole)
         judge_cpu(summary, &text);
     if (json_true_at(summary, "partial") && number_at(summary, "tracedSeconds") > 0)
         buffer_append_text(&text, " The capture is partial.");
+    json_t *evidence = json_array();
+    AUTO_FREE char *cause = first(summary, "causes") ? causes_verdict(summary) : NULL;
+    if (cause && !bottleneck) {
+        json_array_append_new(evidence, json_text(text.data));
+        buffer_clear(&text);
+    }
+    if (cause)
+        buffer_printf(&text, "%s%s", text.size ? " " : "", cause);
     json_object_set_new(whole, "verdict", json_text(text.data));
     json_object_set_new(whole, "bottleneck", json_pack("s?", bottleneck ? bottleneck->name : NULL));
 
-    json_t *evidence = json_array();
     for (size_t i = 0; i < ARRAY_LENGTH(tellers); i++) {
         buffer_clear(&text);
         tellers[i](summary, &text);
@@ -351,5 +365,6 @@ void gpu_verdict_judge(json_t *whole)
             json_array_insert_new(evidence, leads ? 0 : json_array_size(evidence),
                                   json_text(text.data));
     }
+    json_array_extend(evidence, json_at(summary, "evidence"));
     json_object_set_new(whole, "evidence", evidence);
 }

@@ -119,7 +119,7 @@ static int get_summary(struct kube *kube, const struct kubelet_query *query, jso
 
 static json_t *figure_of(const json_t *stats)
 {
-    const json_t *memory = json_at(stats, "memory");
+    const json_t *memory = json_at(stats, "memory"); /* not a profiler */
     json_int_t working_set = json_integer_at(memory, "workingSetBytes");
     if (working_set <= 0 || working_set > INT64_C(1) << 50 || !json_time_at(memory, "time"))
         return NULL;

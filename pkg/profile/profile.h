@@ -23,6 +23,9 @@ enum frame_kind {
     FRAME_MARKER = 4, /* no code: a note such as "[truncated]" or "[waiting in futex]" */
 };
 
+/* How the markers begin that stand for memory that no sample accounts for. */
+#define MARKER_UNEXPLAINED "[unexplained"
+
 /* The string with id 0 is "". */
 struct frame {
     uint32_t kind;
@@ -50,6 +53,7 @@ enum sample_flag {
     SAMPLE_AWAITS_GIL = 8,
     SAMPLE_COLLECTS_GARBAGE = 16,
     SAMPLE_SLEEPS = 32,
+    SAMPLE_IN_HEAP = 64, /* of memory: its pages are malloc's */
 };
 
 struct sample {
@@ -87,6 +91,11 @@ void profile_replace_sample(struct profile *profile, size_t index, const struct 
  * where it is asked for. All waits of one look at the threads have the same time. */
 void profile_add_wait(struct profile *profile, const struct sample *wait);
 void profile_add_reading(struct profile *profile, struct reading reading);
+/* These add an item of another profile, and return its id here. */
+uint32_t profile_copy_stack(struct profile *profile, const struct profile *from, uint32_t stack);
+uint32_t profile_copy_thread(struct profile *profile, const struct profile *from, uint32_t thread);
+/* With the same ids. */
+struct profile *profile_copy(const struct profile *from);
 
 /* These set `*id` if the profile has the item, and add nothing. */
 bool profile_find_string(const struct profile *profile, const char *text, uint32_t *id);

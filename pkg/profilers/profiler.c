@@ -15,6 +15,11 @@ static const struct launcher_descriptor nsys_launcher = {
     .no_image_code = "NsysImageUnavailable",
 };
 
+static const struct launcher_descriptor torch_launcher = {
+    .withheld_code = "TorchWithheld",
+    .needs_new_pod_code = "TorchNeedsNewPod",
+};
+
 static const struct profiler_descriptor descriptors[PROFILER_COUNT] = {
     [PROFILER_NONE] = { PROFILER_NONE, "none", 30 * SECOND_MS, .attaches = true },
     [PROFILER_CPU] = { PROFILER_CPU, "cpu", 30 * SECOND_MS, .attaches = true,
@@ -24,6 +29,12 @@ static const struct profiler_descriptor descriptors[PROFILER_COUNT] = {
     [PROFILER_NSYS] = { PROFILER_NSYS, "nsys", 10 * SECOND_MS, .raw_form = RAW_SLICES,
                         .converts_in_own_image = true, .purpose = "Nsight Systems",
                         .launcher = &nsys_launcher, .weight = WEIGHT_CPU_TIME },
+    [PROFILER_TORCH] = { PROFILER_TORCH, "torch", 5 * SECOND_MS, .raw_form = RAW_SLICES,
+                         .purpose = "PyTorch's profiler", .launcher = &torch_launcher,
+                         .weight = WEIGHT_CPU_TIME },
+    [PROFILER_MEMORY] = { PROFILER_MEMORY, "memory", 30 * SECOND_MS, .attaches = true,
+                          .purpose = "what took memory", .weight = WEIGHT_BYTES,
+                          .has_inventories = true },
 };
 
 const struct profiler_descriptor *profiler_describe(enum profiler profiler)

@@ -10,6 +10,8 @@ enum profiler {
     PROFILER_CPU,
     PROFILER_WALL,
     PROFILER_NSYS,
+    PROFILER_TORCH,
+    PROFILER_MEMORY,
     PROFILER_COUNT,
 };
 
@@ -17,10 +19,13 @@ enum profiler {
 #define PROFILER_DEFAULT PROFILER_CPU
 #define PROFILER_DEFAULT_NAME "cpu"
 #define PROFILER_OF_DUMPS PROFILER_WALL
+/* Whose report a trace of torch.profiler gets, and what a memory incident records with. */
+#define PROFILER_OF_KINETO PROFILER_TORCH
+#define PROFILER_OF_LEAKS PROFILER_MEMORY
 
 enum raw_form {
     RAW_SEGMENTS, /* our own format, a second or so in each */
-    RAW_SLICES,   /* another tool's files, in parts, and a description of them */
+    RAW_SLICES,   /* another tool's files, a description of them, and perhaps segments */
 };
 
 /* What the weights of a profile's samples add up to. */
@@ -32,8 +37,10 @@ enum weight {
 
 /* How a pod shows that it was prepared for a profiler, and what is said when it was not. */
 struct launcher_descriptor {
-    const char *sidecar; /* the container that copies the launcher into the shared volume */
-    const char *image;   /* that container's, as a sentence names it */
+    /* The container that copies the launcher into the shared volume. If the agent does that, this
+     * is NULL, and so is all else that tells of that container. */
+    const char *sidecar;
+    const char *image; /* that container's, as a sentence names it */
     /* Gets the failure of a sidecar that had to be replaced. */
     const char *removed_annotation;
     const char *removed_event, *kept_event;
@@ -50,7 +57,8 @@ struct profiler_descriptor {
     /* Its conversion takes programs that only its own image has, so it always runs in a Job. */
     bool converts_in_own_image;
     enum weight weight;
-    const char *purpose;                        /* for the help; may be NULL */
+    bool has_inventories; /* each segment holds all that was found so far, so they do not add up */
+    const char *purpose;  /* for the help; may be NULL */
     const struct launcher_descriptor *launcher; /* exactly if it does not attach */
 };
 

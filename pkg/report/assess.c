@@ -105,7 +105,7 @@ static void check_activity(const struct recording *recording, json_t *findings)
     /* A stretch is not taken again with other options, and a job that hangs is idle. */
     if (recording->stretch.to_ms && recording->waits.samples > 0)
         return;
-    if (taken == 0) {
+    if (taken == 0 && !recording->inventory) {
         json_t *finding =
             findings_add(findings, "NoSamples", "No sample was taken in %.2f s.", seconds);
         if (!is_cpu_time || seconds < MIN_SECONDS_TO_JUDGE)
@@ -123,7 +123,9 @@ static void check_activity(const struct recording *recording, json_t *findings)
 static void check_losses(const struct recording *recording, json_t *findings)
 {
     uint64_t lost = recording->whole.lost_samples, taken = lost + recording->tally.samples;
-    if ((double)lost > MANY_LOST * (double)taken && !json_find(findings, "code", "SamplesLost"))
+    /* What a lost page fault took is counted as unexplained. */
+    if (!recording->inventory && (double)lost > MANY_LOST * (double)taken &&
+        !json_find(findings, "code", "SamplesLost"))
         findings_add(findings, "SamplesLost", "%" PRIu64 " of %" PRIu64 " samples were lost.", lost,
                      taken);
 }

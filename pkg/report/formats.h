@@ -4,6 +4,7 @@
 #include "report/output.h"
 #include "report/recording.h"
 #include "report/thread_lanes.h"
+#include "report/weight.h"
 
 /* Percentages and seconds are rounded; this keeps them from printing as 33.299999999999997. */
 #define REPORT_JSON_REALS JSON_REAL_PRECISION(12)
@@ -29,8 +30,6 @@ void page_write(const struct report *report, struct output *output);
 
 /* Gives up the rarest stacks until stacks.folded is within its limit. */
 void folded_limit(struct tally *tally);
-/* Rounded to hundredths; 0 of a whole that is 0. */
-json_t *summary_percent(double part, double whole);
 /* The content of summary.json. */
 json_t *summary_new(const struct recording *recording);
 /* One sentence, from the rest of a summary. */

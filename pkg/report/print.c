@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "causes/cause.h"
 #include "profile/label.h"
 #include "report/merge/print.h"
 #include "report/weight.h"
@@ -30,6 +31,19 @@ static void print_functions(const json_t *summary, FILE *to)
                 to, "%9s  ",
                 weight_format_bytes(period * json_number_value(json_at(function, "self"))).text);
         fprintf(to, "%s\n", name);
+    }
+}
+
+static void print_places(const json_t *places, FILE *to)
+{
+    for (size_t i = 0; i < json_array_size(places) && i < SHOWN_FUNCTIONS; i++) {
+        const json_t *place = json_array_get(places, i);
+        AUTO_FREE char *where = cause_place_text(place);
+        fprintf(to, "%s%9s %6.1f%% %8lld  %s\n",
+                i ? "" : "\n    Added   Share  Process  First touched in\n",
+                weight_format_bytes((double)json_integer_at(place, "bytes")).text,
+                json_number_value(json_at(place, "percent")),
+                (long long)json_integer_at(place, "pid"), where);
     }
 }
 
@@ -73,6 +87,8 @@ void report_print_summary(const json_t *summary, FILE *to)
     }
     if (json_at(summary, "kind"))
         merge_print(summary, to);
+    else if (json_at(summary, "resident"))
+        print_places(json_at(summary, "resident", "places"), to);
     else
         print_functions(summary, to);
     report_print_findings(json_at(summary, "findings"), to);

@@ -39,6 +39,7 @@ void recording_free(struct recording *recording)
     json_decref(recording->versions);
     json_decref(recording->findings);
     ending_free(&recording->ending);
+    inventories_free(&recording->inventories);
     stretch_parts_free(recording->parts);
     tally_free(&recording->tally);
     tally_free(&recording->waits);
@@ -191,6 +192,27 @@ static bool is_shown(struct recording *recording, const struct profile *segment,
     return coverage_add(&recording->coverage, &recording->stretch, info);
 }
 
+static int add_up(struct recording *recording, struct profile *segment,
+                  const struct segment_info *info, int64_t start_ns, double scale,
+                  struct error *err)
+{
+    return recording->divert ? recording->divert(recording->divert_context, segment, info, err)
+                             : tally_add(&recording->tally, segment, start_ns, scale, err);
+}
+
+static int add_inventory(struct recording *recording, struct error *err)
+{
+    const char *reason = recording->whole.end_reason;
+    recording->inventory =
+        inventories_choose(&recording->inventories,
+                           !text_equal(reason, END_DURATION) &&
+                               (recording->ending.is_known || !text_equal(reason, END_STOPPED)));
+    return recording->inventory
+               ? add_up(recording, recording->inventory->profile, &recording->inventory->info,
+                        recording->whole.start_ns, 1, err)
+               : 0;
+}
+
 /* It may exchange `*segment` for another, or for NULL. */
 static int add_decoded(struct recording *recording, struct profile **segment,
                        struct segment_info info, struct error *err)
@@ -206,8 +228,9 @@ static int add_decoded(struct recording *recording, struct profile **segment,
     int64_t start_ns = whole->start_ns ? whole->start_ns : info.start_ns;
     /* A sampler that slows down mid-way has samples that stand for more time. */
     double scale = info.period ? (double)info.period / (double)period : 1;
-    if (recording->divert ? recording->divert(recording->divert_context, profile, &info, err) < 0
-                          : tally_add(&recording->tally, profile, start_ns, scale, err) < 0)
+    if (inventories_wanted(&info))
+        inventories_add(&recording->inventories, profile, &info);
+    else if (add_up(recording, profile, &info, start_ns, scale, err) < 0)
         return -1;
     if (!recording->divert) {
         cpu_check_add(&recording->cpu_check, profile);
@@ -215,7 +238,8 @@ static int add_decoded(struct recording *recording, struct profile **segment,
     }
     if (recording->observations) {
         observations_add(recording->observations, profile, &info);
-        ending_keep(&recording->ending, segment);
+        if (!inventories_wanted(&info))
+            ending_keep(&recording->ending, segment);
     }
     whole->period = period;
     whole->start_ns = start_ns;
@@ -224,6 +248,20 @@ static int add_decoded(struct recording *recording, struct profile **segment,
         findings_merge(recording->findings, info.findings);
     recording->segments_read++;
     return 0;
+}
+
+/* A sampler starts each segment where it ended the one before. Which of the two is the stranger
+ * cannot be told, so both are kept. */
+static void check_sequence(struct recording *recording, const struct segment_info *info)
+{
+    if (info->start_ns && recording->last_end_ns && info->number == recording->last_number + 1 &&
+        llabs(info->start_ns - recording->last_end_ns) > SECOND_NS &&
+        !json_find(recording->findings, "code", "SegmentsMixed"))
+        findings_add(recording->findings, "SegmentsMixed",
+                     "Segment %u does not begin where segment %u ends.", info->number,
+                     recording->last_number);
+    recording->last_number = info->number;
+    recording->last_end_ns = info->end_ns;
 }
 
 /* `number` is the one in the file's name; if `named` is false, it is set from the segment. */
@@ -239,6 +277,8 @@ static int add_segment(struct recording *recording, struct buffer *bytes, bool n
     if (named && info.number != *number)
         return error_invalid(err, "the file holds segment %u", info.number);
     *number = info.number;
+    if (!recording->stretch.to_ms)
+        check_sequence(recording, &info);
     info.findings = findings;
     return add_decoded(recording, &profile, info, err);
 }
@@ -385,7 +425,7 @@ static int add_watched(void *context, const struct segment_info *info,
                        const struct profile *segment, struct error *err)
 {
     struct recording *recording = context;
-    AUTO_PROFILE struct profile *own = segment_copy(info, segment);
+    AUTO_PROFILE struct profile *own = profile_copy(segment);
     /* A stretch tells its own gaps. */
     if (recording->stretch.to_ms)
         findings_remove(info->findings, "RecordingHasGap");
@@ -464,12 +504,13 @@ int recording_read(const char *input, struct recording *recording, struct error 
 {
     AUTO_FREE char *path = recording_raw_path(input);
     DIR *folder = opendir(path);
+    if (!folder && errno != ENOTDIR)
+        return error_errno(err, errno, "open %s", path);
     if (!folder)
-        return errno == ENOTDIR ? read_single(path, recording, err)
-                                : error_errno(err, errno, "open %s", path);
+        return read_single(path, recording, err) < 0 ? -1 : add_inventory(recording, err);
     int result = read_folder(folder, recording, err);
     closedir(folder);
-    return result < 0 ? error_wrap(err, "%s", path) : 0;
+    return result < 0 || add_inventory(recording, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }
 
 static int read_around(const char *input, int64_t time_ms, struct coverage *coverage,

@@ -6,6 +6,7 @@
 #include "profile/segment.h"
 #include "report/cpu_check.h"
 #include "report/ending.h"
+#include "report/inventory.h"
 #include "report/stretch/parts.h"
 #include "report/tally.h"
 
@@ -36,11 +37,15 @@ struct recording {
     struct tally tally;
     struct tally waits; /* those of a profile of CPU time, which only the page shows */
     struct cpu_check cpu_check;
+    struct inventories inventories;
+    struct inventory *inventory;       /* the one of those that the tally has, or NULL */
     struct observations *observations; /* if set, it gets each segment that the tally gets */
     /* The first segment's period, the weight, the whole window, the reason for its end, the sums of
      * the counts and the peak of the memory. */
     struct segment_info whole;
     uint32_t segments_read;
+    uint32_t last_number; /* of the segment read last, like the next */
+    int64_t last_end_ns;
     struct number_runs missing;
     struct number_runs damaged;
     struct error first_damage;

@@ -3,8 +3,10 @@
 
 #include "base/clock.h"
 #include "causes/causes.h"
+#include "diagnose/finding.h"
 #include "profile/label.h"
 #include "report/files.h"
+#include "report/resident.h"
 #include "report/resources.h"
 #include "report/stretch/judge.h"
 #include "report/weight.h"
@@ -28,11 +30,6 @@ static int compare_ranked(const void *left, const void *right)
     if (a->samples != b->samples)
         return a->samples > b->samples ? -1 : 1;
     return (a->id > b->id) - (a->id < b->id);
-}
-
-json_t *summary_percent(double part, double whole)
-{
-    return json_real(whole > 0 ? round(10000 * part / whole) / 100 : 0);
 }
 
 static json_t *share(const struct tally *tally, uint64_t samples)
@@ -251,6 +248,10 @@ json_t *summary_new(const struct recording *recording)
         json_object_set_new(to, "resources", resources_summarise(observations));
         resources_amend_findings(json_at(to, "resources"), recording->findings);
     }
+    if (recording->inventory && !findings_have_error(recording->findings))
+        json_object_set_new(to, "resident",
+                            resident_summarise(recording->inventory, recording->whole.start_ns,
+                                               recording->findings));
     AUTO_FREE char *verdict = summary_verdict(to);
     json_object_set_new(to, "verdict", json_text(verdict));
     if (recording->parts && recording->segments_read > 0)

@@ -3,6 +3,7 @@
 #include "causes/causes.h"
 #include "diagnose/finding.h"
 #include "profile/label.h"
+#include "report/resident.h"
 #include "report/weight.h"
 
 enum {
@@ -56,7 +57,7 @@ static void append_activity(struct buffer *text, const json_t *summary)
 
 char *summary_verdict(const json_t *summary)
 {
-    AUTO_FREE char *cause = causes_verdict(summary);
+    AUTO_FREE char *cause = resident_verdict(summary) ?: causes_verdict(summary);
     if (cause)
         return xasprintf("%s%s", cause,
                          json_true_at(summary, "partial") ? " This is from a partial capture."

@@ -11,11 +11,13 @@
 #define PPROF_CPU "cpu"   /* a sample type, not a profiler */
 #define PPROF_WALL "wall" /* a sample type, not a profiler */
 
+#define BYTES_NOUN "memory" /* not a profiler */
+
 static const struct weight_terms terms[] = {
     [WEIGHT_CPU_TIME] = { "cpu-time", "nanoseconds", "CPU time", "time", PPROF_CPU, PPROF_CPU },
     [WEIGHT_THREAD_TIME] = { "thread-time", "nanoseconds", "Thread time", "time", PPROF_WALL,
                              PPROF_WALL },
-    [WEIGHT_BYTES] = { "bytes", "bytes", "Memory", "memory", "inuse_space", "space" },
+    [WEIGHT_BYTES] = { "bytes", "bytes", "Memory", BYTES_NOUN, "inuse_space", "space" },
 };
 
 const struct weight_terms *weight_describe(enum weight weight)
@@ -67,4 +69,9 @@ struct bytes_text weight_format_bytes(double bytes)
     struct bytes_text formatted;
     snprintf(formatted.text, sizeof formatted.text, "%.*f %s", decimals, bytes, units[power]);
     return formatted;
+}
+
+json_t *summary_percent(double part, double whole)
+{
+    return json_real(whole > 0 ? round(10000 * part / whole) / 100 : 0);
 }

@@ -31,3 +31,6 @@ struct bytes_text {
 
 /* Such as "1.50 MiB". */
 struct bytes_text weight_format_bytes(double bytes);
+
+/* Rounded to hundredths; 0 of a whole that is 0. */
+json_t *summary_percent(double part, double whole);

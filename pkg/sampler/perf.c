@@ -19,6 +19,8 @@ enum {
     SAMPLE_FIELDS_BYTES = 1024,
     MAX_SNAPSHOT_ROUNDS = 4,
     SAMPLE_DELAY_NS = 100000, /* by which a timer's interrupt may be late */
+    /* Faults come in bursts, so a ring must hold many. */
+    FAULT_SAMPLE_BYTES = 16 << 10,
     OVERDUE_PERIODS = 2,
     OVERDUE_POLLS_A_PERIOD = 4,
     READ_LOST_COUNT = 1 << 4, /* PERF_FORMAT_LOST, from Linux 6.0 */
@@ -52,7 +54,7 @@ struct perf {
     size_t *busy; /* indexes of the rings that have records, during a drain */
     const struct cancel *stop;
     int epoll_fd;
-    bool has_cgroup;
+    int cgroup; /* the folder that is sampled as a whole, or -1 */
     size_t max_events;
     struct event_list events;
     struct event_list switch_events;
@@ -190,9 +192,10 @@ static int map_largest_rings(struct perf *perf)
            perf->ring_bytes > page_bytes())
         perf->ring_bytes /= 2;
     /* What a copy cuts off is read from the process. */
-    perf->attributes.sample_stack_user =
-        (uint32_t)attach_plan_sample_bytes(perf->ring_bytes, perf->ring_count) -
-        SAMPLE_FIELDS_BYTES;
+    size_t sample_bytes = attach_plan_sample_bytes(perf->ring_bytes, perf->ring_count);
+    if (perf->attributes.config != PERF_COUNT_SW_CPU_CLOCK)
+        sample_bytes = MIN(sample_bytes, FAULT_SAMPLE_BYTES);
+    perf->attributes.sample_stack_user = (uint32_t)sample_bytes - SAMPLE_FIELDS_BYTES;
     return code;
 }
 
@@ -216,7 +219,7 @@ struct perf *perf_new(int64_t period_ns, const struct cancel *stop, struct perf_
     struct perf *perf = xcalloc(1, sizeof *perf);
     perf->attributes = sampling_attributes(period_ns);
     perf->stop = stop;
-    perf->epoll_fd = -1;
+    perf->epoll_fd = perf->cgroup = -1;
     *failure = (struct perf_failure){ .code = probe(perf) };
     if (!failure->code)
         return perf;
@@ -227,6 +230,13 @@ struct perf *perf_new(int64_t period_ns, const struct cancel *stop, struct perf_
 void perf_wake_at_samples(struct perf *perf)
 {
     perf->attributes.wakeup_events = 1;
+}
+
+void perf_sample_faults(struct perf *perf, uint32_t period)
+{
+    perf->attributes.config = PERF_COUNT_SW_PAGE_FAULTS_MIN;
+    perf->attributes.sample_period = period;
+    perf->attributes.exclude_callchain_kernel = 1;
 }
 
 struct perf_failure perf_open_rings(struct perf *perf, const struct cpu_list *cpus,
@@ -266,6 +276,7 @@ void perf_free(struct perf *perf)
     for (size_t i = 0; i < perf->ring_count; i++)
         close(perf->rings[i].fd);
     cleanup_close(&perf->epoll_fd);
+    cleanup_close(&perf->cgroup);
     free_list(&perf->events);
     free_list(&perf->switch_events);
     free(perf->rings);
@@ -377,12 +388,16 @@ static int attach(struct perf *perf, struct subject subject, unsigned flags)
 
 int perf_attach(struct perf *perf, pid_t tid, unsigned flags)
 {
-    return perf->has_cgroup ? 0 : attach(perf, (struct subject){ tid }, flags);
+    if (perf->cgroup < 0)
+        return attach(perf, (struct subject){ tid }, flags);
+    return perf->events.count
+               ? 0
+               : attach(perf, (struct subject){ perf->cgroup, PERF_FLAG_PID_CGROUP }, flags);
 }
 
 int perf_attach_cgroup(struct perf *perf, int folder, unsigned flags)
 {
-    perf->has_cgroup = true;
+    perf->cgroup = fcntl(folder, F_DUPFD_CLOEXEC, 0);
     return attach(perf, (struct subject){ folder, PERF_FLAG_PID_CGROUP }, flags);
 }
 
@@ -401,14 +416,14 @@ bool perf_accepts_cgroup(const struct perf *perf, int folder, const struct cpu_l
 int perf_guard_clock(const struct perf *perf, pid_t tid)
 {
     struct perf_event_attr dummy = dummy_attributes();
-    AUTO_CLOSE int fd = perf->has_cgroup ? -1 : open_event(&dummy, tid, -1);
+    AUTO_CLOSE int fd = perf->cgroup >= 0 ? -1 : open_event(&dummy, tid, -1);
     return budget_allows_descriptor(fd) ? TAKE_FD(fd) : -1;
 }
 
 void perf_report_switches(struct perf *perf, pid_t tid)
 {
     /* A cgroup's clock runs on from one thread to the next, so it misses no short one. */
-    if (perf->has_cgroup || !has_room_for(perf, 1))
+    if (perf->cgroup >= 0 || !has_room_for(perf, 1))
         return;
     struct perf_event_attr attributes = dummy_attributes();
     attributes.sample_type = PERF_RECORD_IDENTITY;
@@ -446,6 +461,12 @@ uint64_t perf_lost_count(const struct perf *perf)
     for (size_t i = 0; i < perf->events.count; i++)
         count += read_lost_count(perf->events.items[i].fd);
     return count;
+}
+
+void perf_detach(struct perf *perf)
+{
+    perf->lost_by_closed_events = perf_lost_count(perf);
+    close_events_from(&perf->events, 0);
 }
 
 /* Returns how many records those events had lost. */

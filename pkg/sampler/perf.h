@@ -26,6 +26,11 @@ void perf_free(struct perf *perf);
 /* Before anything is attached. It takes the target a second interrupt for each sample, whether or
  * not we are waiting, and in a virtual machine that costs as much as the first. */
 void perf_wake_at_samples(struct perf *perf);
+/* First before the rings are opened. Later events sample one in so many page faults. */
+void perf_sample_faults(struct perf *perf, uint32_t period);
+/* Events keep their period, and so do their heirs. So this closes them all, and the caller attaches
+ * its threads again. */
+void perf_detach(struct perf *perf);
 /* Once, before anything is attached. */
 struct perf_failure perf_open_rings(struct perf *perf, const struct cpu_list *cpus,
                                     const struct attach_plan *plan);

@@ -2,12 +2,17 @@
 
 #include <sys/sysmacros.h>
 
-/* Starts a sample, and ends every other record. */
+/* Ends every record but a sample. */
 struct identity {
     uint32_t pid;
     uint32_t tid;
     uint64_t time;
     uint64_t id;
+};
+
+struct sample_record {
+    uint32_t pid, tid;
+    uint64_t time, address, id;
 };
 
 struct mmap_record {
@@ -35,9 +40,9 @@ struct lost_record {
 
 size_t perf_record_time_offset(const struct perf_event_header *header)
 {
-    size_t identity = header->type == PERF_RECORD_SAMPLE ? sizeof *header
-                                                         : header->size - sizeof(struct identity);
-    return identity + offsetof(struct identity, time);
+    return header->type == PERF_RECORD_SAMPLE
+               ? sizeof *header + offsetof(struct sample_record, time)
+               : header->size - sizeof(struct identity) + offsetof(struct identity, time);
 }
 
 static const uint64_t *read_kernel_chain(const uint64_t *cursor, struct perf_sample *sample)
@@ -61,14 +66,15 @@ static const uint64_t *read_registers(const uint64_t *cursor, struct perf_sample
     return cursor + ARRAY_LENGTH(order);
 }
 
-static struct perf_sample read_sample(const struct identity *identity, size_t ring)
+static struct perf_sample read_sample(const struct sample_record *record, size_t ring)
 {
-    struct perf_sample sample = { .pid = (pid_t)identity->pid,
-                                  .tid = (pid_t)identity->tid,
-                                  .time_ns = (int64_t)identity->time,
+    struct perf_sample sample = { .pid = (pid_t)record->pid,
+                                  .tid = (pid_t)record->tid,
+                                  .time_ns = (int64_t)record->time,
                                   .ring = ring,
-                                  .event_id = identity->id };
-    const uint64_t *cursor = read_kernel_chain((const uint64_t *)(identity + 1), &sample);
+                                  .event_id = record->id,
+                                  .address = record->address };
+    const uint64_t *cursor = read_kernel_chain((const uint64_t *)(record + 1), &sample);
     cursor = read_registers(cursor, &sample);
     uint64_t room = *cursor++;
     if (room) {

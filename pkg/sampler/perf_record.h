@@ -8,7 +8,8 @@
 
 #define PERF_RECORD_IDENTITY (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
 #define PERF_RECORD_SAMPLE_TYPE                                                                    \
-    (PERF_RECORD_IDENTITY | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+    (PERF_RECORD_IDENTITY | PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |     \
+     PERF_SAMPLE_STACK_USER)
 
 /* Pointers are into the ring, and valid during the call. Times are monotonic. */
 struct perf_sample {
@@ -17,6 +18,7 @@ struct perf_sample {
     int64_t time_ns;
     size_t ring;
     uint64_t event_id;
+    uint64_t address;                 /* of a page fault */
     const uint64_t *kernel_addresses; /* leaf first */
     size_t kernel_depth;
     struct registers registers; /* none are known for a 32-bit process */

@@ -89,7 +89,8 @@ static int hand_over(struct recording *recording, const char *end_reason, struct
     struct segment_info info = {
         .number = recording->number,
         .weight = running_profiler(recording)->weight,
-        .period = recording->tracker.wall.period_ns,
+        .period =
+            recording->tracker.resident ? sysconf(_SC_PAGESIZE) : recording->tracker.wall.period_ns,
         .start_ns = recording->segment_start_ns,
         .end_ns = recording->segment_start_ns ? clock_wall_ns() : 0,
         .lost_samples = batch->lost_samples,
@@ -140,8 +141,9 @@ static void note_perf_limits(struct recording *recording)
     const struct perf *perf = recording->tracker.perf;
     json_t *findings = recording->batch.findings;
     if (!perf_samples_kernel(perf))
-        findings_add(findings, "KernelNotSampled",
-                     "Time in the kernel is left out: only user code may be sampled here.");
+        findings_add(
+            findings, "KernelNotSampled", "%s is left out: only user code may be sampled here.",
+            recording->tracker.resident ? "Memory that system calls fill" : "Time in the kernel");
     if (perf_rings_are_small(perf))
         json_object_set_new(
             findings_add(findings, "LockedMemoryLimit",
@@ -347,6 +349,9 @@ static const char *tick(struct recording *recording, int64_t now_ms, int64_t *sc
         return is_giving_way(recording) ? give_way(recording) : END_STOPPED;
     if (!tracker->perf && !tracker->is_wall) {
         recording->awaits_interpreter = true;
+        /* Without perf, nothing tells of page faults. */
+        if (tracker->resident)
+            return END_FAILED;
         if (tracker_reads_interpreter(tracker))
             start_wall_without_perf(recording);
         else if (now_ms - recording->opened_ms > FALLBACK_PATIENCE_MS)

@@ -48,18 +48,26 @@ void tracker_init(struct tracker *tracker, const struct sampler_config *config, 
                                    .pace = &tracker->pace,
                                    .period_ns = period_ns };
     tracker->perf = perf_new(period_ns, config->stop, &tracker->refusal);
-    if (tracker->perf && tracker->wants_wall)
+    if (profiler_describe(config->options.profiler)->weight == WEIGHT_BYTES) {
+        tracker->resident = resident_new(&tracker->table, batch);
+        tracker->fault_pace = fault_pace_new(clock_monotonic_ms());
+    }
+    if (tracker->perf && tracker->resident)
+        perf_sample_faults(tracker->perf, fault_pace_period(&tracker->fault_pace));
+    /* A burst of faults is brief, and its Python frames must be read while it lasts. */
+    if (tracker->perf && (tracker->wants_wall || tracker->resident))
         perf_wake_at_samples(tracker->perf);
     take_new_lock(&tracker->table.lock);
     int64_t window_ms =
         config->options.duration_ms == DURATION_UNTIL_EXIT ? 0 : config->options.duration_ms;
     tracker->catchers =
         tracker->perf ? catchers_new(&tracker->table, tracker->perf, window_ms) : NULL;
-    tracker->spawning = (struct spawning){ .perf = tracker->perf,
-                                           .period_ns = period_ns,
-                                           .times_heirs = !tracker->wants_wall,
-                                           .reviewed_ns = clock_monotonic_ns() };
-    if (tracker->perf && perf_samples_kernel(tracker->perf))
+    tracker->spawning =
+        (struct spawning){ .perf = tracker->perf,
+                           .period_ns = period_ns,
+                           .times_heirs = !tracker->wants_wall && !tracker->resident,
+                           .reviewed_ns = clock_monotonic_ns() };
+    if (tracker->perf && perf_samples_kernel(tracker->perf) && !tracker->resident)
         stack_builder_load_kernel(tracker->builder, budget);
 }
 
@@ -73,6 +81,7 @@ void tracker_free(struct tracker *tracker)
 {
     spawning_free(&tracker->spawning);
     cpu_account_free(&tracker->account);
+    resident_free(tracker->resident);
     close_perf(tracker);
     process_table_clear(&tracker->table);
     module_table_free(tracker->table.modules);
@@ -83,7 +92,7 @@ void tracker_free(struct tracker *tracker)
 
 static bool keeps_account(const struct tracker *tracker)
 {
-    return tracker->perf && !tracker->wants_wall;
+    return tracker->perf && !tracker->wants_wall && !tracker->resident;
 }
 
 /* A thread that both inherited an event and got its own is sampled twice. The first to show
@@ -153,6 +162,21 @@ static void note_gaps(struct tracker *tracker, const struct process *process,
                        perf_ring_cpu(tracker->perf, sample->ring));
 }
 
+/* Faults are too many for catchers. */
+static void take_fault(struct tracker *tracker, struct process *process,
+                       const struct perf_sample *sample)
+{
+    uint64_t torn_reads = tracker->batch->torn_reads;
+    struct built_stack stack = stack_of_sample(tracker->builder, process, sample);
+    study_note_sample(&tracker->study);
+    if (tracker->batch->torn_reads > torn_reads)
+        study_note_gap(&tracker->study, sample->pid, sample->tid,
+                       perf_ring_cpu(tracker->perf, sample->ring));
+    tracker->fault_pace.samples++;
+    resident_note_fault(tracker->resident, process, sample, stack.id,
+                        fault_pace_period(&tracker->fault_pace));
+}
+
 static void on_sample(void *context, const struct perf_sample *sample)
 {
     struct tracker *tracker = context;
@@ -168,6 +192,10 @@ static void on_sample(void *context, const struct perf_sample *sample)
     struct task *task = process_task(process, sample->tid, NULL);
     if (!process->is_selected || is_duplicate(tracker, task, sample))
         return;
+    if (tracker->resident) {
+        take_fault(tracker, process, sample);
+        return;
+    }
     spawning_note_sample(&tracker->spawning, sample->tid);
     if (keeps_account(tracker))
         cpu_account_note_sample(&tracker->account, sample->pid, tracker->wall.period_ns);
@@ -208,7 +236,7 @@ static void on_map(void *context, pid_t pid, const struct proc_mapping *mapping)
     process_map(process, mapping);
     const struct mapping *added = process_mapping_at(process, mapping->start);
     const struct module *module = added ? added->placement.module : NULL;
-    if (module && (process->interpreter || module_runtime(module)))
+    if (module && (process->interpreter || module_runtime(module)) && !tracker->resident)
         catchers_expect_new_code(tracker->catchers);
 }
 
@@ -220,6 +248,8 @@ static void on_name(void *context, pid_t pid, pid_t tid, const char *name, bool 
         return;
     if (is_exec)
         process_exec(process);
+    if (is_exec && tracker->resident)
+        resident_note_exec(tracker->resident, pid);
     process_task(process, tid, name);
 }
 
@@ -233,6 +263,7 @@ static void on_fork(void *context, pid_t parent_pid, pid_t parent_tid, pid_t pid
         return;
     if (!process) {
         process = process_fork(parent, pid);
+        resident_note_fork(tracker->resident, parent_pid, pid);
         if (process->is_selected && keeps_account(tracker))
             cpu_account_note_fork(&tracker->account, pid);
     }
@@ -289,6 +320,7 @@ static void on_lost(void *context, uint64_t count)
     struct tracker *tracker = context;
     tracker->batch->lost_samples += count;
     tracker->lost_records += count;
+    tracker->fault_pace.lost += count;
     tracker->has_lost_records = true;
     spawning_note_loss(&tracker->spawning);
     stay_eager(tracker);
@@ -481,6 +513,8 @@ bool tracker_reads_interpreter(struct tracker *tracker)
 
 void tracker_start_looks(struct tracker *tracker)
 {
+    if (tracker->resident)
+        return;
     tracker->is_wall = tracker->wants_wall || !tracker->perf;
     tracker->wall.is_beside_cpu = !tracker->is_wall;
     tracker->wall.has_perf = tracker->perf != NULL;
@@ -493,9 +527,39 @@ static bool is_looking(const struct tracker *tracker)
     return tracker->is_wall || (tracker->perf && tracker->wall.is_beside_cpu);
 }
 
+/* What happens between the old events and the new is caught up with as after a loss. */
+static void keep_fault_pace(struct tracker *tracker)
+{
+    struct fault_pace pace = tracker->fault_pace;
+    bool has_changed = fault_pace_review(&pace, resident_has_missed_huge_pages(tracker->resident),
+                                         clock_monotonic_ms());
+    if (has_changed) {
+        perf_detach(tracker->perf);
+        drain(tracker);
+        perf_sample_faults(tracker->perf, fault_pace_period(&pace));
+    }
+    tracker->fault_pace = pace;
+    if (!has_changed)
+        return;
+    TABLE_FOREACH(process, tracker->table.processes) {
+        if (!process->is_followed)
+            continue;
+        process_read_tasks(process);
+        TABLE_FOREACH(task, process->tasks) {
+            free(TAKE(task->event_ids));
+            attach_thread(tracker, process, task->key, 0);
+        }
+    }
+    tracker->has_lost_records = true;
+}
+
 void tracker_collect(struct tracker *tracker)
 {
     drain(tracker);
+    if (tracker->resident && tracker->perf) {
+        resident_look(tracker->resident, clock_monotonic_ms());
+        keep_fault_pace(tracker);
+    }
     if (!is_looking(tracker) || !wall_begin_look(&tracker->wall, clock_monotonic_ns()))
         return;
     if (tracker->is_wall)
@@ -508,6 +572,8 @@ void tracker_settle(struct tracker *tracker)
     wall_settle_accounts(&tracker->wall);
     if (!tracker->perf)
         return;
+    if (tracker->resident)
+        resident_settle(tracker->resident, false);
     perf_close_ended(tracker->perf);
     spawning_review(&tracker->spawning, clock_monotonic_ns());
     cpu_account_settle(&tracker->account, tracker->batch, tracker->pace.reading_stride);
@@ -516,6 +582,8 @@ void tracker_settle(struct tracker *tracker)
 void tracker_finish(struct tracker *tracker)
 {
     cpu_account_settle(&tracker->account, tracker->batch, 1);
+    if (tracker->resident)
+        resident_settle(tracker->resident, true);
     TABLE_FOREACH(process, tracker->table.processes)
         TABLE_FOREACH(task, process->tasks)
             wall_close_account(&tracker->wall, process, task);
@@ -531,6 +599,8 @@ static int64_t drain_due_ns(const struct tracker *tracker, int64_t now_ns)
     int64_t slack_ns = perf_slack_ns(tracker->perf);
     if (tracker->wants_wall)
         return INT64_MAX;
+    if (tracker->resident)
+        return now_ns + RESIDENT_LOOK_MS * MILLISECOND_NS;
     int64_t head_start_ns = catchers_head_start_ns(tracker->catchers);
     return !slack_ns || now_ns < tracker->eager_until_ns ||
                    catchers_have_just_stopped(tracker->catchers)

@@ -3,6 +3,8 @@
 
 #include "sampler/catchers.h"
 #include "sampler/cpu_account.h"
+#include "sampler/resident/fault_pace.h"
+#include "sampler/resident/resident.h"
 #include "sampler/scope.h"
 #include "sampler/spawning.h"
 #include "sampler/study.h"
@@ -21,6 +23,8 @@ struct tracker {
     struct wall wall;
     struct spawning spawning;
     struct cpu_account account; /* only for a profile of CPU time */
+    struct resident *resident;  /* only for one of memory, like the next */
+    struct fault_pace fault_pace;
     bool wants_wall;
     bool is_wall;
     bool in_pod;

@@ -3,6 +3,7 @@
 One PyTorch rank is watched for WATCH_MINUTES, 60 by default. Exits with 1 if a target is missed.
 """
 
+import collections
 import json
 import os
 import sys
@@ -19,13 +20,13 @@ SETTLING_SECONDS = 60
 
 
 def agent_use(cluster, pod):
-    """The CPU seconds and the anonymous MiB of all of the agent's processes."""
-    seconds = kibibytes = 0
+    """The CPU seconds of each of the agent's processes, and the anonymous MiB of all."""
+    seconds, kibibytes = collections.Counter(), 0
     for name in ("podprof-agent", "podprof-worker", "podprof-record"):
         for pid in node.processes(cluster, pod, name):
             script = f"cat /proc/{pid}/task/*/schedstat; grep RssAnon /proc/{pid}/status"
             *threads, memory = cluster.run("sh", "-c", script).stdout.splitlines()
-            seconds += sum(int(line.split()[0]) for line in threads) / 1e9
+            seconds[name] += sum(int(line.split()[0]) for line in threads) / 1e9
             kibibytes += int(memory.split()[1])
     return seconds, kibibytes / 1024
 
@@ -48,7 +49,10 @@ def measure(tenant):
         time.sleep(began + 60 * minute - time.monotonic())
         uses.append(agent_use(cluster, pod))
     sizes, half = stored_sizes(bucket), len(uses) // 2
-    show("the agent's CPU, of a core", 100 * (uses[-1][0] - uses[0][0]) / 60 / MINUTES, "%", 0.3)
+    used = uses[-1][0] - uses[0][0]
+    show("the agent's CPU, of a core", 100 * used.total() / 60 / MINUTES, "%", 0.3)
+    for name, seconds in used.items():
+        show(f"  {name}", 100 * seconds / 60 / MINUTES, "%")
     show("its peak memory, in the first half", max(use[1] for use in uses[:half]), "MiB", 32)
     show("  in the second", max(use[1] for use in uses[half:]), "MiB", 32)
     show("writes to the store, a minute", (len(sizes) - len(before)) / MINUTES, "", 1)

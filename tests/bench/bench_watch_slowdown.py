@@ -1,7 +1,7 @@
 """By how much `podprof run --watch` slows a PyTorch transformer loop.
 
-Each block is a new watch, so its start counts far more than in a watch of hours. Exits with 1 if the
-target is missed. BENCH_TINY=1 only checks that it runs: its figures mean nothing.
+Each block is a new watch, so its start counts far more than in a watch of hours. Exits with 1 if
+the target is missed. BENCH_TINY=1 only checks that it runs: its figures mean nothing.
 """
 
 import os

@@ -122,6 +122,50 @@ def nsys_gpu_metrics(folder):
     assert trace(folder, "item", "--trace", "+gpu-metrics").launches()
 
 
+def trace_steps(folder, trait, *options, ranks=1):
+    job = training(trait, "--steps", 50, ranks=ranks)
+    return profile(folder, job, "--profile", "torch", "--steps", "31-40", *options)
+
+
+@check("a GPU")
+def torch_compute_bound(folder):
+    report = trace_steps(folder, "item", "--trace", "shapes")
+    assert report.summary["headline"]["bottleneck"] == "compute"
+    assert {"attention", "matrix multiplication", "optimizer"} <= report.names("kernelClasses")
+    assert report.launches() and report.summary["operatorShapes"]
+
+
+@check()
+def torch_small_steps(folder):
+    job = training("launches", "--steps", 900, "--times", folder / "times.json")
+    report = profile(folder, job, "--profile", "torch", "--steps", "301-400")
+    ends = json.loads((folder / "times.json").read_text())
+    print_step_times(folder / "times.json", (ends[300], ends[398]))
+    print(f"  the pause: {report.summary['pauseSeconds']} s")
+    assert report.summary["steps"]["count"] == 100 and "aten::addmm" in report.names("operators")
+
+
+@check("a GPU")
+def torch_gaps_name_their_line(folder):
+    gap = trace_steps(folder, "python").summary["idleGaps"][0]
+    assert gap["place"]["function"] == "rank_candidates"
+
+
+@check("a GPU")
+def torch_graphs(folder):
+    job = training("graphs", "--seconds", 10)
+    assert profile(
+        folder, job, "--profile", "torch", "--delay", "8s", "--duration", "1s"
+    ).launches()
+
+
+@check("a GPU")
+def torch_nccl(folder):
+    report = trace_steps(folder, "straggler", ranks=2)
+    assert [entry["firstStep"] for entry in report.summary["traces"]] == [31, 31]
+    assert report.summary["collectives"]
+
+
 @check()
 def cpu_healthy(folder):
     assert sample(folder, "compute").cause("code") is None

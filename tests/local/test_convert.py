@@ -199,6 +199,15 @@ def test_a_capture_without_its_last_segment(tmp_path, segments, context, codes, 
     assert (report.codes, report.summary["partial"]) == (codes, partial)
 
 
+def test_a_segment_of_another_capture_is_named(tmp_path):
+    raw = write_capture(tmp_path / "raw", [BUSY] * 4)
+    segment_path(raw, 2).write_bytes(encode(2, BUSY, seconds=100))
+
+    finding = convert(raw, tmp_path).finding("SegmentsMixed")
+
+    assert finding["message"] == "Segment 2 does not begin where segment 1 ends."
+
+
 def test_missing_and_damaged_segments_are_named_and_the_rest_is_kept(tmp_path):
     raw = write_capture(tmp_path / "raw", [BUSY] * 12)
     for number in (0, 2, 3, 7, 8):

@@ -1,11 +1,12 @@
 """The kit for a machine with a GPU, as far as it runs without one."""
 
+import contextlib
 import os
 import subprocess
 
 import pytest
 
-from support import pytorch, sampling
+from support import limits, pytorch, sampling
 from support.paths import BUILD, ROOT
 
 pytestmark = [pytest.mark.full, sampling.needs_perf]
@@ -28,8 +29,12 @@ def test_it_is_small_and_needs_only_the_c_library(kit):
 def test_its_checks_pass_or_say_that_they_need_a_gpu(kit, tmp_path):
     command = [pytorch.python(), kit / "check.py", tmp_path / "checks"]
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    # A job that really waits for a CPU is rightly told so, and the other tests must not cause that.
+    with limits.cgroup() if os.geteuid() == 0 else contextlib.nullcontext() as join:
+        result = subprocess.run(
+            command, env=environment, capture_output=True, text=True, preexec_fn=join
+        )
 
-    assert result.stdout.endswith("8 passed, 0 failed, 15 skipped\n"), result.stdout + result.stderr
-    assert result.returncode == 0 and result.stdout.count("It needs a GPU") == 15
+    assert result.stdout.endswith("9 passed, 0 failed, 19 skipped\n"), result.stdout + result.stderr
+    assert result.returncode == 0 and result.stdout.count("It needs a GPU") == 19
     assert list(tmp_path.glob("checks/cpu_slow_loader/report/raw/*.segment"))

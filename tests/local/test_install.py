@@ -24,7 +24,13 @@ def check_profiles(program, folder):
     assert Report(folder / "report").count("<module>") > 0
     shutil.rmtree(folder / "report")
     beside = {path.name for path in program.resolve().parent.iterdir()}
-    assert beside == {"podprof", "podprof-launch", "podprof-hook.so", "podprof-shim.so"}
+    assert beside == {
+        "podprof",
+        "podprof-launch",
+        "podprof-hook.so",
+        "podprof-shim.so",
+        "podprof-torch.so",
+    }
 
 
 def test_make_install_and_uninstall(tmp_path):

@@ -24,12 +24,20 @@ static void a_duration_prints_and_parses_back(void **state)
     }
 }
 
-static void add_line(struct buffer *lines, struct chance *chance, const struct option_row *row)
+/* Two profilers have an option `trace`, each with values of its own. */
+struct tracer {
+    const char *profile, *trace;
+};
+
+static void add_line(struct buffer *lines, struct chance *chance, const struct option_row *row,
+                     struct tracer tracer)
 {
-    static const char *const profilers[] = { "cpu", "Wall", "NSYS", "yes" };
+    const char *const profilers[] = { "cpu", "Wall", "memory", tracer.profile, "yes" };
     buffer_printf(lines, "%s=%s", row->name, chance_one_in(chance, 4) ? " " : "");
     if (text_equal(row->name, "profile"))
         buffer_append_text(lines, CHANCE_PICK(chance, profilers));
+    else if (text_equal(row->name, "trace"))
+        buffer_append_text(lines, tracer.trace);
     else if (strstr("duration delay timeout", row->name))
         buffer_append_text(lines, duration_format(random_ms(chance)).text);
     else if (text_equal(row->name, "frequency"))
@@ -44,11 +52,13 @@ static void valid_options_mean_the_same_in_a_spec_in_annotations_and_in_flags(vo
 {
     (void)state;
     struct chance chance = property_chance();
+    static const struct tracer tracers[] = { { "NSYS", "+cudnn,pytorch" },
+                                             { "Torch", "stack, shapes" } };
     size_t rows = option_count();
     for (int i = 0; i < CASES; i++) {
         AUTO_BUFFER struct buffer lines = { 0 };
         for (size_t count = 1 + chance_below(&chance, rows); count > 0; count--)
-            add_line(&lines, &chance, option_at(chance_below(&chance, rows)));
+            add_line(&lines, &chance, option_at(chance_below(&chance, rows)), tracers[i % 2]);
         if (!target_named("options")->run(&lines))
             fail_msg("refused:\n%s", lines.data);
     }

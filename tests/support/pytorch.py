@@ -15,3 +15,13 @@ def prefix():
 
 def python():
     return prefix() / "bin/python3"
+
+
+def older_python():
+    packages = ["pytorch=2.6=cpu_generic*", "python=3.10"]
+    return conda.environment(CACHE / "podprof/pytorch-2.6", *packages) / "bin/python3"
+
+
+def unsupported_python():
+    packages = ["pytorch=1.13=cpu*", "python=3.10", "numpy=1"]
+    return conda.environment(CACHE / "podprof/pytorch-1.13", *packages) / "bin/python3"

@@ -5,7 +5,13 @@ import subprocess
 from support import images, pytorch
 from support.paths import BUILD, ROOT
 
-TORCH_SCRIPTS = ("train_transformer.py", "allreduce.py", "troubled_ranks.py")
+TORCH_SCRIPTS = (
+    "train_transformer.py",
+    "allreduce.py",
+    "troubled_ranks.py",
+    "train_steps.py",
+    "leak.py",
+)
 REST_OF_GLIBC = ("m.so.6", "pthread.so.0", "dl.so.2", "rt.so.1", "util.so.1", "resolv.so.2")
 # Computes in short turns until the test makes /tmp/done.
 UNTIL_TOLD = "trap exit TERM; until [ -e /tmp/done ]; do /split 0.05; sleep 0.2; done"

@@ -24,9 +24,11 @@ WARM_UP_STEPS = 5 if IS_TINY else 40
 
 
 @contextlib.contextmanager
-def training():
-    words = [pytorch.python(), "-B", ROOT / "tests/workloads/train_in_turns.py"]
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as loop:
+def training(*runner, env=None):
+    words = [pytorch.python(), "-B", *runner, ROOT / "tests/workloads/train_in_turns.py"]
+    with subprocess.Popen(
+        words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env
+    ) as loop:
         try:
             os.sched_setaffinity(loop.pid, {max(os.sched_getaffinity(0))})
             yield loop

@@ -34,9 +34,9 @@ x-kubernetes-validations:
 
 {{- define "podprof.optionsSchema" -}}
 profile:
-  {{- include "podprof.wordSchema" (list "cpu (the default), wall for waiting threads too, or nsys." "cpu|wall|nsys|true|yes|on|enabled|1" "cpu, wall or nsys") | nindent 2 }}
+  {{- include "podprof.wordSchema" (list "cpu (the default), wall for waiting threads too, nsys, torch or memory." "cpu|wall|nsys|torch|memory|true|yes|on|enabled|1" "cpu, wall, nsys, torch or memory") | nindent 2 }}
 duration:
-  {{- include "podprof.durationSchema" (list "How long to record, or until-exit. 30s by default, and 10s for nsys." "30s, 1m30s or until-exit" "|until.?exit") | nindent 2 }}
+  {{- include "podprof.durationSchema" (list "How long to record, or until-exit. 30s by default, 10s for nsys and 5s for torch." "30s, 1m30s or until-exit" "|until.?exit") | nindent 2 }}
 delay:
   {{- include "podprof.durationSchema" (list "How long to wait after the target's start, or after this request if that is later." "0s or 10m" "") | nindent 2 }}
 timeout:
@@ -68,7 +68,7 @@ frequency:
 inject:
   {{- include "podprof.wordSchema" (list "auto, sidecar or ephemeral. Matters only when a pod is created." "auto|sidecar|ephemeral" "auto, sidecar or ephemeral") | nindent 2 }}
 trace:
-  description: For nsys, a list such as cuda,nvtx,osrt (the default), or +cudnn to add to that.
+  description: For nsys, a list such as cuda,nvtx,osrt (the default), or +cudnn to add to that. For torch, any of shapes, stack, memory and flops.
   type: string
   maxLength: 255
 range:
@@ -76,7 +76,7 @@ range:
   type: string
   maxLength: 255
 steps:
-  description: For nsys, which occurrences of the NVTX range, such as 50-60.
+  description: For nsys, which occurrences of the NVTX range, such as 50-60. For torch, which optimizer steps.
   x-kubernetes-int-or-string: true
 nsysVersion:
   description: One of the versions in the nsys image, such as "2025.3". By default the node's driver decides.

@@ -38,8 +38,7 @@ bool plan_check_launcher(struct planner *planner)
     if (!planner->pod || planner->profiler->attaches)
         return true;
     const struct launcher_descriptor *launcher = planner->profiler->launcher;
-    const char *removed =
-        json_text_at(planner->pod, "metadata", "annotations", launcher->removed_annotation);
+    const char *removed = pod_launcher_removal(planner->pod, launcher);
     /* Once the launcher is in place, its sidecar is needed no more. */
     if (removed && !planner->status->recording.started_ms) {
         findings_add(planner->findings, launcher->no_image_code, "%s", removed);

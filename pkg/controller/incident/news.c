@@ -9,6 +9,8 @@
 #include "base/log.h"
 #include "controller/events.h"
 
+#define FRESH_LEAK_MS (10 * MINUTE_MS)
+
 static const char *object_kind(const struct incident *incident)
 {
     return incident->is_set ? SET_KIND : CAPTURE_KIND;
@@ -110,6 +112,30 @@ static int create(struct kube *kube, const struct watched_job *job, const struct
     return 0;
 }
 
+/* A recording shows how fast a process grows, and only this shows where. It is of use only while
+ * the process still runs. */
+static int profile_leak(struct kube *kube, const struct watched_job *job,
+                        const struct incident *incident, struct buffer *note, struct error *err)
+{
+    if (incident->kind != ALARM_MEMORY || clock_wall_ms() - incident->at_ms > FRESH_LEAK_MS)
+        return 0;
+    AUTO_FREE char *stem = xasprintf("leak-%s", incident->name);
+    AUTO_FREE char *name = capture_name_from(stem, incident->name);
+    json_auto_t *capture = capture_object_new(
+        CAPTURE_KIND, job->namespace_name, name,
+        json_pack("{ss ss* ss* ss}", "profile", profiler_name(PROFILER_OF_LEAKS), "podName",
+                  incident->pod, "container", incident->container, "timeout", "5m"));
+    json_object_set_new(json_at(capture, "metadata", "labels"), LABEL_FOR_INCIDENT,
+                        json_string(incident->name));
+    if (resource_create(kube, capture, err) == 0)
+        buffer_printf(note, " Capture %s finds where the memory is taken.", name);
+    else if (error_is_refusal(err) || err->kind == ERROR_NOT_FOUND)
+        buffer_printf(note, " No profile of its memory is taken: %.200s", err->message);
+    else
+        return -1;
+    return 0;
+}
+
 int incident_tell(struct kube *kube, const struct watched_job *job, const struct incident *incident,
                   enum incident_news news, struct error *err)
 {
@@ -119,6 +145,8 @@ int incident_tell(struct kube *kube, const struct watched_job *job, const struct
         return -1;
     AUTO_BUFFER struct buffer note = { 0 };
     const char *reason = describe(incident, news, &note);
+    if (news == INCIDENT_RAISED && profile_leak(kube, job, incident, &note, err) < 0)
+        return -1;
     log_info("incident", "namespace", job->namespace_name, "name", incident->name, "event", reason);
     post_on_workload(kube, job->namespace_name, job->workload, news != INCIDENT_RECOVERED, reason,
                      buffer_text(&note));

@@ -76,7 +76,7 @@ static bool can_run_profiler(const struct search *search, const json_t *pod)
     if (!profiler->attaches)
         return agent_sidecar_present(pod) && pod_launcher(pod) == profiler &&
                text_equal(pod_launched_container(pod), container) &&
-               !json_at(pod, "metadata", "annotations", profiler->launcher->removed_annotation);
+               !pod_launcher_removal(pod, profiler->launcher);
     struct namespace_facts facts = namespaces_facts(
         controller->namespaces, json_text_at(pod, "metadata", "namespace"), controller->kube);
     json_auto_t *refusals = json_array();

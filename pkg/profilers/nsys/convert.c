@@ -41,21 +41,10 @@ static int keep_report_file(struct job *job, const char *path, uint32_t number, 
                                                 : xstrdup("capture.nsys-rep");
     job->has_report_file = true;
     json_object_set_new(entry, "file", json_string(name));
-    AUTO(output_free) struct output output = { 0 };
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(err, errno, "open %s", path);
-    if (gpu_report_open_file(&job->report, name, &output, err) < 0)
-        return -1;
-    char chunk[1 << 16];
-    ssize_t size;
-    while ((size = read(fd, chunk, sizeof chunk)) > 0) {
-        buffer_append(&output.pending, chunk, (size_t)size);
-        output_drain(&output);
-    }
-    if (size < 0)
-        return error_errno(err, errno, "read %s", path);
-    return output_finish(&output, job->report.files, err);
+    return gpu_report_copy_file(&job->report, fd, name, err);
 }
 
 static int read_trace(struct job *job, const struct import *import, struct trace *trace,

@@ -2,6 +2,7 @@
 
 #include "admission/agent_spec.h"
 #include "admission/collisions.h"
+#include "admission/container.h"
 #include "api/node_facts.h"
 #include "api/pod.h"
 #include "api/protocol.h"
@@ -16,7 +17,6 @@
 
 #define HOOK_PATH AGENT_VOLUME_PATH "/" VOLUME_HOOK
 #define LAUNCHER_PATH AGENT_VOLUME_PATH "/" VOLUME_LAUNCHER
-#define STATIC_TLS_TUNABLE "glibc.rtld.optional_static_tls="
 #define LAUNCH_IF_STAGED "[ -x \"$0\" ] && exec \"$0\" -- \"$@\"; exec \"$@\""
 #define MIN_VOLUME_BYTES (1 << 20)
 #define MIN_JOB_BYTES (16 << 20)
@@ -58,23 +58,6 @@ static int check_values(const json_t *nsys, struct error *err)
     return 0;
 }
 
-static const char *obstacle(const json_t *pod, const struct options *options,
-                            const struct namespace_facts *facts)
-{
-    const json_t *workload =
-        json_find(json_at(pod, "spec", "containers"), "name", options->container);
-    if (facts->image_blocked)
-        return "podprof's image could not be pulled in this namespace";
-    if (options->inject == INJECT_EPHEMERAL)
-        return "nsys needs a sidecar, and inject is ephemeral";
-    if (!workload)
-        return "the container is an init container";
-    if (collides_with_sidecar(pod) || collides_with_container(pod, stager_name()) ||
-        collides_with_mount(workload))
-        return "the pod already uses a name or a mount path that podprof needs";
-    return NULL;
-}
-
 static bool refuses(const json_t *pod, const struct options *options,
                     const struct namespace_facts *facts, const struct agent_settings *settings,
                     json_t *findings)
@@ -83,7 +66,9 @@ static bool refuses(const json_t *pod, const struct options *options,
         findings_add(findings, "NsysImageUnavailable", "the chart's nsys.image is not set");
         return true;
     }
-    const char *reason = obstacle(pod, options, facts);
+    const char *reason = injector_obstacle(pod, options, facts);
+    if (!reason && collides_with_container(pod, stager_name()))
+        reason = INJECTOR_COLLISION;
     if (reason)
         findings_add(findings, "NsysUnavailable", "the pod cannot get the launcher, as %s", reason);
     return reason != NULL;
@@ -99,21 +84,6 @@ static bool has_text(const json_t *list, const char *text)
     return false;
 }
 
-/* The member, which becomes `empty` if it is missing or null. Takes `empty`. */
-static json_t *member(json_t *object, const char *key, json_t *empty)
-{
-    if (!json_at(object, key) || json_is_null(json_at(object, key)))
-        json_object_set(object, key, empty);
-    json_decref(empty);
-    return json_at(object, key);
-}
-
-static void add_variable(json_t *container, const char *name, json_t *value)
-{
-    json_array_append_new(member(container, "env", json_array()),
-                          json_pack("{ss so}", "name", name, "value", value));
-}
-
 static uint64_t launcher_bytes(const struct agent_settings *settings)
 {
     return (uint64_t)quantity_value(json_at(chart_values(settings), "volumeSize"));
@@ -122,11 +92,10 @@ static uint64_t launcher_bytes(const struct agent_settings *settings)
 static void share_volume(json_t *container, const struct options *options,
                          const struct agent_settings *settings)
 {
-    add_variable(container, LAUNCH_ENV_ORDER, agent_spec_order_variable(options));
-    add_variable(container, LAUNCH_ENV_LIMIT, json_textf("%" PRIu64, launcher_bytes(settings)));
-    json_array_append_new(
-        member(container, "volumeMounts", json_array()),
-        json_pack("{ss ss}", "name", AGENT_SHARED_VOLUME, "mountPath", AGENT_VOLUME_PATH));
+    container_add_variable(container, LAUNCH_ENV_ORDER, agent_spec_order_variable(options));
+    container_add_variable(container, LAUNCH_ENV_LIMIT,
+                           json_textf("%" PRIu64, launcher_bytes(settings)));
+    container_mount_shared_volume(container);
 }
 
 /* A sidecar with no command, as the agent is, so that a pause image can stand in for it. An
@@ -141,49 +110,11 @@ static json_t *stager_like(const json_t *agent, const struct options *options,
                   json_at(agent, "securityContext"), "resources", json_at(agent, "resources"),
                   "terminationMessagePolicy", "FallbackToLogsOnError");
     share_volume(stager, options, settings);
-    add_variable(stager, LAUNCH_ENV_SIDECAR, json_string("true"));
+    container_add_variable(stager, LAUNCH_ENV_SIDECAR, json_string("true"));
     /* As for the agent, a mount here keeps the pod's API token out. */
     json_array_append(json_at(stager, "volumeMounts"),
                       json_find(json_at(agent, "volumeMounts"), "name", AGENT_IDENTITY_VOLUME));
     return stager;
-}
-
-/* Of several, the kubelet takes the last. */
-static json_t *own_variable(const json_t *container, const char *variable)
-{
-    json_t *own = NULL, *item;
-    size_t index;
-    json_array_foreach(json_at(container, "env"), index, item)
-        if (text_equal(json_text_at(item, "name"), variable))
-            own = item;
-    return own;
-}
-
-static void extend_list(json_t *container, const char *variable, const char *item)
-{
-    json_t *own = own_variable(container, variable);
-    if (json_text_at(own, "value"))
-        json_object_set_new(own, "value", json_textf("%s:%s", json_text_at(own, "value"), item));
-    else if (json_at(own, "valueFrom"))
-        add_variable(container, variable, json_textf("$(%s):%s", variable, item));
-    else
-        add_variable(container, variable, json_string(item));
-}
-
-/* A variable in the spec replaces the image's, which cannot be seen from here. So LD_PRELOAD,
- * which many images set, is used only if the spec has replaced it already. */
-static void load_hook(json_t *container)
-{
-    if (own_variable(container, HOOK_PRELOADED)) {
-        extend_list(container, HOOK_PRELOADED, HOOK_PATH);
-        return;
-    }
-    extend_list(container, HOOK_AUDITING, HOOK_PATH);
-    /* With LD_AUDIT set, even to a missing file, glibc sizes static TLS before it has seen the
-     * program's libraries. jemalloc's does not fit in the default, and the program would die. */
-    const char *tunables = json_text_at(own_variable(container, "GLIBC_TUNABLES"), "value");
-    if (!tunables || !strstr(tunables, STATIC_TLS_TUNABLE))
-        extend_list(container, "GLIBC_TUNABLES", STATIC_TLS_TUNABLE "4096");
 }
 
 /* A command cannot be changed later, so it must work even if the launcher is never staged. */
@@ -197,7 +128,7 @@ static void put_launcher_first(json_t *container)
         json_array_extend(guarded, command);
         json_object_set_new(container, "command", guarded);
     } else {
-        load_hook(container);
+        container_load_library(container, HOOK_PATH);
     }
 }
 
@@ -211,9 +142,9 @@ static void grant(struct injection *spec, const struct grant *row,
         return;
     if (text_equal(facts->pod_security, "privileged") && !facts->creation.refusals &&
         namespace_is_listed(allowed, facts->name)) {
-        json_t *context = member(spec->workload, "securityContext", json_object());
-        json_t *capabilities = member(context, "capabilities", json_object());
-        json_array_append_new(member(capabilities, "add", json_array()),
+        json_t *context = container_member(spec->workload, "securityContext", json_object());
+        json_t *capabilities = container_member(context, "capabilities", json_object());
+        json_array_append_new(container_member(capabilities, "add", json_array()),
                               json_string(row->capability));
         return;
     }
@@ -241,11 +172,7 @@ static struct injection inject(const json_t *pod, const struct options *options,
         .warnings = json_array(),
     };
 
-    const json_t *containers = json_at(pod, "spec", "containers");
-    const json_t *workload = json_find(containers, "name", options->container);
-    while (json_array_get(containers, spec.workload_index) != workload)
-        spec.workload_index++;
-    spec.workload = json_deep_copy(workload);
+    injection_copy_workload(&spec, pod, options->container);
     share_volume(spec.workload, options, settings);
     put_launcher_first(spec.workload);
     for (size_t i = 0; i < ARRAY_LENGTH(grants); i++)
@@ -263,6 +190,7 @@ const struct injector nsys_injector = {
     .check_values = check_values,
     .refuses = refuses,
     .inject = inject,
+    .sidecars = 2,
     .tries = 2, /* with the workload's capabilities, and without */
     .uses_perf = samples_cpu,
 };

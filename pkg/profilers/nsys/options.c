@@ -1,13 +1,12 @@
 #include "profilers/nsys/options.h"
 
+#include "api/step_span.h"
 #include "base/buffer.h"
 #include "base/text.h"
 #include "base/trim.h"
 
 #include <ctype.h>
 #include <string.h>
-
-#define MAX_STEP 1000000000
 
 /* In the order of the bits of enum trace. */
 static const char *const trace_names[] = {
@@ -79,25 +78,9 @@ static int parse_range(struct options *options, const char *value, struct error 
     return 0;
 }
 
-static bool read_step(const char *text, size_t length, uint64_t *step)
-{
-    AUTO_FREE char *part = xstrndup(text, length);
-    AUTO_FREE char *digits = text_trimmed(part);
-    return text_to_unsigned(digits, MAX_STEP, step) && *step > 0;
-}
-
 static int parse_steps(struct options *options, const char *value, struct error *err)
 {
-    const char *dash = strchr(value, '-');
-    const char *second = dash ? dash + 1 : value;
-    uint64_t first = 0, last = 0;
-    if (!read_step(value, strcspn(value, "-"), &first) ||
-        !read_step(second, strlen(second), &last) || last < first)
-        return error_invalid(
-            err, "\"%.40s\" is not a span of steps, counted from 1; use one such as 50-60", value);
-    own(options)->first_step = (uint32_t)first;
-    own(options)->last_step = (uint32_t)last;
-    return 0;
+    return step_span_parse(value, &own(options)->first_step, &own(options)->last_step, err);
 }
 
 static int parse_version(struct options *options, const char *value, struct error *err)

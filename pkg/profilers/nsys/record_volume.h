@@ -2,7 +2,7 @@
  * nothing else: no UID, no PID namespace, and no order of starting. */
 #pragma once
 
-#include "base/json.h"
+#include "agent/volume_files.h"
 
 #include <stdbool.h>
 
@@ -30,7 +30,6 @@
 #define VOLUME_HOOK VOLUME_PROGRAMS "/" HOOK_NAME
 
 /* The rest concerns only the launcher and nsys_record(). KEY stands for a capture. */
-#define VOLUME_FORMAT_VERSION 1
 #define VOLUME_STAGED "staged.json"   /* {formatVersion, nsysVersion, nsys, bytes, findings} */
 #define VOLUME_STAGING "staging.lock" /* has LOCK_STAGER while that file is yet to come */
 /* KEY.json is {formatVersion, options, requestedAt, withoutCpuSampling}; KEY.stop ends it. */
@@ -51,7 +50,6 @@
 #define PHASE_ENDED "ended"
 
 #define SLICE_NAME_FORMAT "%06u.qdstrm"
-#define MAX_STATE_BYTES (16 << 20)
 #define TRUNCATED_MESSAGE "The container was killed while a slice was open, and that slice is lost."
 
 enum volume_lock {
@@ -63,17 +61,6 @@ enum volume_lock {
 bool volume_take_lock(int fd, enum volume_lock which);
 bool volume_is_locked(int fd, enum volume_lock which);
 
-/* Each of these takes one name in an open folder, follows no link, and never blocks. */
-
-/* Makes it if need be, open to every UID. */
-int volume_open_folder(int parent, const char *name, struct error *err);
-/* For reading; -1 unless it is a regular file. */
-int volume_open_file(int folder, const char *name);
-/* NULL unless it is a JSON object of our format's version. */
-json_t *volume_read(int folder, const char *name);
-/* A reader sees all of it or none. */
-int volume_write(int folder, const char *name, const json_t *value, struct error *err);
-/* The same on a full volume, once, into the room that was kept. */
+/* As volume_write on a full volume, once, into the room that was kept. */
 void volume_write_into_spare(int folder, const char *name, const json_t *value);
 void volume_keep_spare(int folder);
-bool volume_has(int folder, const char *name);

@@ -65,4 +65,5 @@ static void confine(const struct record_request *request)
     privilege_enter_relay();
 }
 
-const struct recorder_ops nsys_relay = { record, "podprof-slices", confine, .is_relay = true };
+const struct recorder_ops nsys_relay = { record, "podprof-slices", .confine = confine,
+                                         .is_relay = true };

@@ -1,8 +1,6 @@
 #include "profilers/nsys/run.h"
 
 #include "base/file.h"
-#include "base/text.h"
-#include "profilers/nsys/launcher/injection.h"
 #include "profilers/nsys/launcher/stage.h"
 #include "profilers/nsys/record_volume.h"
 
@@ -28,13 +26,12 @@ static char **behind(char *launcher, char **command)
 
 int nsys_run_prepare(struct local_launch *launch, struct error *err)
 {
-    AUTO_FREE char *launcher = injection_library(LAUNCHER_NAME);
+    AUTO_FREE char *launcher = file_beside_program(LAUNCHER_NAME);
     if (access(launcher, X_OK) < 0)
         return error_errno(err, errno, "nsys needs %s", launcher);
-    AUTO_FREE char *folder =
-        xasprintf("%s/podprof-XXXXXX", text_is_empty(getenv("TMPDIR")) ? "/tmp" : getenv("TMPDIR"));
-    if (!mkdtemp(folder))
-        return error_errno(err, errno, "create %s", folder);
+    AUTO_FREE char *folder = file_make_temporary_folder(err);
+    if (!folder)
+        return -1;
 
     json_auto_t *spec = options_to_spec(launch->options);
     AUTO_FREE char *order = json_dumps(spec, JSON_COMPACT);

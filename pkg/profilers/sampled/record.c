@@ -29,4 +29,4 @@ static void confine(const struct record_request *request)
     privilege_enter_sampler(text_equal(request->id, FIRST_ORDER_ID), request->stop);
 }
 
-const struct recorder_ops sampled_recorder = { record, "podprof-record", confine };
+const struct recorder_ops sampled_recorder = { record, "podprof-record", .confine = confine };

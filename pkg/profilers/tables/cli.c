@@ -3,6 +3,7 @@
 #include "profilers/nsys/run.h"
 #include "profilers/sampled/doctor.h"
 #include "profilers/sampled/doctor_node.h"
+#include "profilers/torch/run.h"
 
 const struct cli_profiler cli_profilers[PROFILER_COUNT] = {
     /* Its checks hold for every sampled profiler. */
@@ -11,4 +12,5 @@ const struct cli_profiler cli_profilers[PROFILER_COUNT] = {
                         .release = nsys_run_release,
                         .check_machine = nsys_check_machine,
                         .check_node = nsys_check_node },
+    [PROFILER_TORCH] = { .prepare = torch_run_prepare, .release = torch_run_release },
 };

@@ -63,7 +63,9 @@ static void read_measure(struct member *member, const json_t *summary)
     member->period = member->period < SECOND_NS ? member->period : SECOND_NS;
     member->start_ms = json_time_at(summary, "window", "start");
     member->end_ms = json_time_at(summary, "window", "end");
-    member->has_gpu_data = json_at(summary, "gpus") != NULL;
+    /* A trace with no GPU in it is compared by the samples beside it, from which causes come. */
+    const json_t *gpus = json_at(summary, "gpus");
+    member->has_gpu_data = gpus && (json_array_size(gpus) > 0 || !json_at(summary, "causes"));
     member->is_imported = json_at(summary, "source", REPORT_SOURCE_FILE) != NULL;
 }
 

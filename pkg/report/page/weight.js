@@ -12,7 +12,7 @@ export class Weight {
   constructor({ name, unit, period }) {
     this.isBytes = unit === "bytes";
     this.title = WEIGHT_TITLES[name];
-    this.noun = this.isBytes ? "memory" : "time";
+    this.noun = this.isBytes ? "memory" : "time"; // not a profiler
     this.period = period;
   }
 

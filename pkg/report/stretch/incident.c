@@ -6,17 +6,12 @@
 #include "causes/cause.h"
 #include "causes/stuck_ranks.h"
 #include "profile/exit.h"
-#include "profile/label.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
-
-enum {
-    MAX_NAME_IN_SENTENCE = 80,
-};
 
 #define MOSTLY 0.5
 /* A rank that was not seen for this long, while the others were, has ended. */
@@ -88,17 +83,6 @@ static bool has_ended(const struct inquest *inquest, const struct rank *rank)
     return false;
 }
 
-static char *place_text(const json_t *place)
-{
-    if (!json_text_at(place, "function"))
-        return xstrdup("unnamed code");
-    AUTO_FREE char *name = label_short(json_text_at(place, "function"), MAX_NAME_IN_SENTENCE);
-    AUTO_FREE char *file =
-        label_short(basename(json_text_at(place, "file") ?: ""), MAX_NAME_IN_SENTENCE);
-    long long line = json_integer_at(place, "line");
-    return line ? xasprintf("%s (%s:%lld)", name, file, line) : xasprintf("%s (%s)", name, file);
-}
-
 /* A hang's own message begins with how long it has lasted, which has been said. */
 static const char *evidence_of(const json_t *holdup)
 {
@@ -113,7 +97,7 @@ static void blame_rank(const struct inquest *inquest, const struct rank *rank, j
     const struct suspect *suspect = suspect_of(inquest->suspects, rank);
     bool is_gone = has_ended(inquest, rank);
     const json_t *holdup = is_gone ? suspect->last_place : holdup_of_rank(suspect);
-    AUTO_FREE char *title = rank_title(rank), *place = place_text(holdup);
+    AUTO_FREE char *title = rank_title(rank), *place = cause_place_text(holdup);
     AUTO_FREE char *evidence = xstrdup(evidence_of(holdup)), *sentence = NULL;
     bool has_others = inquest->ranks->count > 1;
     evidence[0] = (char)(has_others ? tolower(evidence[0]) : toupper(evidence[0]));
@@ -279,7 +263,7 @@ static json_t *tell_first_failed(const struct inquest *inquest, const struct ran
     const struct suspect *suspect = suspect_of(inquest->suspects, rank);
     const json_t *own = json_find(suspect->causes, "code", "Crash");
     const json_t *place = rank->peers == 1 && own ? own : suspect->last_place;
-    AUTO_FREE char *title = rank_title(rank), *where = place_text(place);
+    AUTO_FREE char *title = rank_title(rank), *where = cause_place_text(place);
     AUTO_BUFFER struct buffer text = { 0 };
     buffer_printf(&text, "The first to fail was %s%s ", title,
                   rank->peers == 1 ? ", which" : ", and its launcher");

@@ -141,19 +141,6 @@ void stretch_parts_free(struct stretch_parts *parts)
     free(parts);
 }
 
-struct profile *segment_copy(const struct segment_info *info, const struct profile *segment)
-{
-    AUTO_BUFFER struct buffer bytes = { 0 };
-    struct profile *copy = profile_new();
-    struct segment_info plain = *info;
-    struct error ignored;
-    plain.findings = NULL;
-    segment_encode(&plain, segment, &bytes);
-    if (segment_decode(bytes.data, bytes.size, &plain, copy, &ignored) == 0)
-        json_decref(plain.findings);
-    return copy;
-}
-
 void stretch_parts_add(struct stretch_parts *parts, const struct stretch_spec *spec,
                        const struct profile *segment, const struct segment_info *info)
 {
@@ -168,7 +155,7 @@ void stretch_parts_add(struct stretch_parts *parts, const struct stretch_spec *s
     bool is_hung =
         spec->alarm.kind == ALARM_HANG && info->start_ns / MILLISECOND_NS < spec->alarm.at_ms;
     if (is_judged && spec->is_incident && (is_hung || spec->alarm.kind == ALARM_CRASH)) {
-        AUTO_PROFILE struct profile *copy = segment_copy(info, segment);
+        AUTO_PROFILE struct profile *copy = profile_copy(segment);
         ending_keep_any(&parts->last, &copy);
     }
 }

@@ -24,8 +24,6 @@ struct stretch_parts {
     json_t *pace; /* as rhythm_steps gives it, once finished */
 };
 
-/* For one that is only borrowed. */
-struct profile *segment_copy(const struct segment_info *info, const struct profile *segment);
 bool time_range_has(struct time_range range, const struct segment_info *info);
 
 /* Returns whether the segment is shown. */

@@ -13,11 +13,12 @@ static void seed(struct inputs *seeds)
     const struct option_row *row;
     for (size_t i = 0; (row = option_at(i)); i++) {
         AUTO_FREE char *line = xasprintf("%s=%s\n", row->name, row->example);
-        buffer_append_text(&all, line);
+        buffer_append_text(&all, option_is_repeated(i) ? "" : line);
         inputs_add_text(seeds, line);
     }
     buffer_append_text(&all, "profile=nsys\n");
     inputs_add_text(seeds, all.data);
+    inputs_add_text(seeds, "profile=torch\ntrace=shapes,stack\nsteps=50-60");
     inputs_add_text(seeds, "duration=1.5m\ndelay=1h 2 min\nfrequency=99 Hz\npods=0, 4-7,");
     inputs_add_text(seeds, "process=^(python[0-9.]*|a{2,3})+ .*\\b[[:alpha:]]?$");
 }

@@ -152,6 +152,40 @@ def test_a_patched_pod_is_accepted_keeps_its_class_and_gains_only_what_the_chart
     assert (outcomes["sidecar"] > 0) == (namespace in ("privileged", TRUSTED))
 
 
+@pytest.mark.parametrize("namespace", NAMESPACES)
+def test_a_pod_prepared_for_torch_keeps_its_command_and_needs_no_privilege(api, namespace):
+    outcomes = collections.Counter()
+    for seed in range(60):
+        level = "privileged" if namespace == TRUSTED else namespace
+        pod, _ = random_pods.make(f"torch/{namespace}/{seed}", level)
+        original = api.create(pod, namespace)
+        pod["metadata"]["annotations"]["podprof.dev/profile"] = "torch"
+        patched = api.create(pod, namespace)
+        assert patched.accepted == original.accepted, patched.object
+        if not original.accepted or spec_of(original) == spec_of(patched):
+            continue
+        before, after = spec_of(original), spec_of(patched)
+        assert patched.object["status"]["qosClass"] == original.object["status"]["qosClass"]
+        (agent,) = after["initContainers"][len(before.get("initContainers", [])) :]
+        samples = bool(added_capabilities(agent))
+        check_added_container(agent, namespace, not samples)
+        assert after.get("shareProcessNamespace") == (
+            samples or before.get("shareProcessNamespace")
+        )
+        hooks = 0
+        for own, changed in zip(before["containers"], after["containers"], strict=True):
+            assert without(changed, {"env", "volumeMounts"}) == without(
+                own, {"env", "volumeMounts"}
+            )
+            for name in "LD_PRELOAD", "LD_AUDIT":
+                assert value_of(name, changed).startswith(value_of(name, own))
+                hooks += value_of(name, changed).endswith(f"{SHARED_PATH}/podprof-torch.so")
+        assert hooks == 1
+        outcomes[samples] += 1
+
+    assert outcomes[False] > 5 and (outcomes[True] > 0) == (namespace in ("privileged", TRUSTED))
+
+
 CLAIM = [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]
 HOST_PROCESS = {"securityContext": {"windowsOptions": {"hostProcess": True}}}
 OLD_SECCOMP = "container.seccomp.security.alpha.kubernetes.io/"

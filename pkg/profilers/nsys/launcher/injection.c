@@ -16,13 +16,6 @@
  * at CUDA's, which could change what the application loads. */
 static const char *const not_passed_on[] = { "TMPDIR", "HOME", "PATH", "LD_LIBRARY_PATH" };
 
-char *injection_library(const char *name)
-{
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    return self ? xasprintf("%.*s/%s", (int)(strrchr(self, '/') - self), self, name)
-                : xstrdup(name);
-}
-
 static bool list_holds(const char *list, const char *item)
 {
     AUTO_FREE char *padded_list = xasprintf(":%s:", list ? list : "");
@@ -60,7 +53,7 @@ static void unload(const char *variable, const char *unwanted)
 
 static void preload(const char *first)
 {
-    AUTO_FREE char *hook = injection_library(HOOK_NAME);
+    AUTO_FREE char *hook = file_beside_program(HOOK_NAME);
     AUTO_BUFFER struct buffer libraries = { 0 };
     unload(PRELOAD, NULL);
     list_add(&libraries, first);
@@ -132,7 +125,7 @@ static void add_variable(const char *session_folder, const char *name, const cha
     } else if (text_equal(name, NVTX_INJECTION)) {
         AUTO_FREE char *library = resolved(value);
         setenv(ENV_NVTX_LIBRARY, library, true);
-        changed = injection_library(HOOK_NAME);
+        changed = file_beside_program(HOOK_NAME);
     } else if (text_equal(name, "QUADD_INJECTION_PROXY")) {
         changed = without_nvtx(value);
     } else if (strstr(name, "INJECTION64_PATH")) {

@@ -15,6 +15,3 @@ void injection_watch(const char *session_folder);
 int injection_join(const char *session_folder, struct error *err);
 /* Undoes either. */
 void injection_leave(void);
-
-/* The path of one of our libraries, which lie beside this program. */
-char *injection_library(const char *name);

@@ -46,7 +46,7 @@ static char *driver_folders(void)
 /* nsys stores its environment in every capture, so it gets none of the pod's. */
 static char **bare_environment(const char *temporary)
 {
-    AUTO_FREE char *shim = injection_library(SHIM_NAME);
+    AUTO_FREE char *shim = file_beside_program(SHIM_NAME);
     char **entries = xcalloc(6, sizeof *entries);
     entries[0] = xasprintf("TMPDIR=%s", temporary);
     entries[1] = xasprintf("HOME=%s", temporary);

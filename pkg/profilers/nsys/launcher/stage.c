@@ -110,7 +110,7 @@ static int place_programs(const char *folder, struct error *err)
     if (file_make_folders(programs, err) < 0)
         return -1;
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        AUTO_FREE char *from = injection_library(names[i]);
+        AUTO_FREE char *from = file_beside_program(names[i]);
         AUTO_FREE char *to = xasprintf("%s/%s", programs, names[i]);
         if (place_file(from, to, &(struct copy){ .room = UINT64_MAX }, err) < 0)
             return -1;

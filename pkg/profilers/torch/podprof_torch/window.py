@@ -1,0 +1,194 @@
+"""One order in one process. The tracer's thread plans it, and the loop's thread carries it out."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+
+import torch
+
+from . import main_thread
+from .profiler import Profiler, Sharing
+from .room import Room
+from .steps import Steps, agree, has_optimizer, is_distributed
+from .volume import Order, State
+
+# All ranks hear of an order, and of a window's end, within these.
+ORDER_LAG_SECONDS, END_LAG_SECONDS = 1.5, 0.1
+# The profiler is set up a step ahead, as that takes seconds on a GPU.
+EARLIEST_WHOLE_STEP = 3
+# How long a program may work without a step, if it has an optimizer; and outside any module.
+STEP_PATIENCE_SECONDS, MODULE_PATIENCE_SECONDS = 20, 3
+
+
+def visible_devices() -> list[int]:
+    names = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    return [int(name) for name in names[:64]] if all(map(str.isdecimal, names)) else []
+
+
+class Window:
+    def __init__(self, order: Order, state: State, steps: Steps, sharing: Sharing) -> None:
+        self.order, self.state, self.steps, self.sharing = order, state, steps, sharing
+        self.room = Room(state.folder, order.max_bytes, "stack" in order.details)
+        self.phase = "waiting"
+        self.first = self.last = 0  # steps; 0 until they are settled
+        self.must_open = self.is_past_duration = False
+        self.end_reason = ""  # once it must close, step or no step
+        self.profiler: Profiler | None = None
+        self.thread = 0  # that set the profiler up
+        self.started_at = self.working_since = 0.0
+        self.cpu_seconds, self.busy_seconds = time.process_time(), 0.0
+
+    def enter(self, phase: str, **fields: object) -> None:
+        self.phase = phase
+        self.state.tell(phase=phase, **fields)
+
+    def is_open(self) -> bool:
+        return self.phase in ("prepared", "opening", "recording")
+
+    def settle_first_step(self) -> None:
+        order, count = self.order, self.steps.count
+        lead = self.steps.within(ORDER_LAG_SECONDS) if count and is_distributed() else 0
+        soonest = count + EARLIEST_WHOLE_STEP + lead
+        first = order.first_step if order.first_step and not count else soonest
+        if count:
+            first = agree(
+                f"first/{order.requested_at + order.delay:.2f}", max(order.first_step, soonest)
+            )
+        if order.first_step:
+            self.last = first + order.last_step - order.first_step
+        if order.first_step and first != order.first_step:
+            self.state.add_finding(
+                "StepsAlreadyRun",
+                f"Step {order.first_step} came too soon, so steps {first}-{self.last} were traced.",
+            )
+        self.first = first
+        self.enter("planned")
+
+    def is_working(self) -> bool:
+        """A launcher or a loader's worker has PyTorch too, and is not to be traced."""
+        now, cpu_seconds, names = time.monotonic(), time.process_time(), main_thread.functions()
+        used, self.cpu_seconds = cpu_seconds - self.cpu_seconds, cpu_seconds
+        could_use_gpu = torch.version.cuda or torch.version.hip
+        if not main_thread.is_delicate(names) and (
+            torch.cuda.is_initialized() or not could_use_gpu
+        ):
+            self.busy_seconds += used
+        if not self.working_since and not torch.utils.data.get_worker_info():
+            calls_module = main_thread.MODULE_CALL in names
+            if calls_module or self.busy_seconds > MODULE_PATIENCE_SECONDS:
+                self.working_since = now
+        return bool(self.working_since)
+
+    def has_given_up_on_steps(self) -> bool:
+        if self.steps.are_coming():
+            self.working_since = self.busy_seconds = 0
+            self.cpu_seconds = time.process_time()
+            return False
+        if not self.is_working():
+            return False
+        patience = STEP_PATIENCE_SECONDS if has_optimizer() else 0
+        return time.monotonic() - self.working_since >= patience
+
+    def plan_opening(self) -> None:
+        is_by_steps = bool(self.order.first_step)
+        if (
+            not self.first
+            and has_optimizer()
+            and (is_by_steps or not self.steps.count or self.steps.are_coming())
+        ):
+            self.settle_first_step()
+        self.must_open = self.first == 1 if is_by_steps else self.has_given_up_on_steps()
+
+    def plan_closing(self) -> None:
+        shortage = self.room.shortage(self.steps.seconds, self.state.count_processes())
+        elapsed = time.monotonic() - self.started_at
+        if shortage:
+            self.state.add_finding(
+                "CaptureLimitReached", f"The window closed after {elapsed:.1f} s, as {shortage}."
+            )
+            self.end_reason = "stopped"
+        elif not self.order.seconds or elapsed < self.order.seconds:
+            return
+        elif not self.steps.are_coming():
+            self.end_reason = "duration"
+        elif not self.is_past_duration:
+            self.is_past_duration = True
+            lead = self.steps.within(END_LAG_SECONDS) if is_distributed() else 0
+            last = agree(f"last/{self.first}", self.steps.count + 1 + lead)
+            self.last = min(last, self.last or last)
+
+    def plan(self) -> bool:
+        """Returns whether the main thread has something to do."""
+        if self.end_reason:
+            return self.is_open() and self.thread == threading.main_thread().ident
+        if self.phase == "recording":
+            self.plan_closing()
+            return bool(self.end_reason)
+        if self.phase in ("waiting", "planned", "prepared"):
+            self.plan_opening()
+        return self.must_open
+
+    def prepare(self) -> None:
+        obstacle = self.room.obstacle()
+        if self.sharing.is_taken or torch.autograd._profiler_enabled():
+            self.state.add_finding("TorchProfilerInUse", "The program's own profiler was running.")
+            self.end("failed")
+        elif obstacle:
+            self.state.add_finding("CaptureLimitReached", f"No window opened, as {obstacle}.")
+            self.end("failed")
+        else:
+            self.thread = threading.get_ident()
+            self.profiler = Profiler(self.sharing, self.order.details)
+            self.enter("prepared")
+
+    def start(self, profiler: Profiler, is_at_step: bool) -> None:
+        self.enter("opening")
+        self.state.await_sampler()
+        self.room.begin()
+        self.started_at = time.monotonic()
+        self.enter(
+            "recording",
+            rank=torch.distributed.get_rank() if is_distributed() else None,
+            firstStep=self.steps.count + 1,
+            startsAtStep=is_at_step,
+            devices=visible_devices(),
+        )
+        profiler.start()
+
+    def close(self, reason: str) -> None:
+        profiler, has_started = self.profiler, self.phase == "recording"
+        if not profiler or self.thread != threading.get_ident():
+            return
+        self.profiler, paused_at = None, time.monotonic()
+        self.enter("writing", lastStep=self.steps.count)
+        if not has_started:
+            profiler.start()  # nothing else undoes its set-up
+        profiler.stop()
+        is_saved = has_started and self.state.is_wanted() and profiler.save(self.state.trace_path)
+        profiler.free()
+        if has_started and not is_saved:
+            self.state.add_finding("CaptureLimitReached", "The trace did not fit in its volume.")
+        self.end(reason, hasTrace=is_saved, pauseSeconds=round(time.monotonic() - paused_at, 3))
+
+    def end(self, reason: str, **fields: object) -> None:
+        self.enter("ended", endReason=reason, steps=self.steps.count, **fields)
+        self.state.close()
+
+    def act(self, is_at_step: bool) -> None:
+        """On the loop's thread."""
+        count = self.steps.count
+        if self.phase == "recording":
+            if self.end_reason or (is_at_step and 0 < self.last <= count):
+                self.close(self.end_reason or "duration")
+            return
+        if self.end_reason:
+            self.close(self.end_reason)
+            return
+        steps_ahead = self.first - count if is_at_step and self.first else EARLIEST_WHOLE_STEP
+        if self.phase in ("waiting", "planned") and (self.must_open or steps_ahead <= 2):
+            self.prepare()
+        is_ours = self.thread == threading.get_ident()
+        if self.profiler and is_ours and (self.must_open or steps_ahead <= 1):
+            self.start(self.profiler, is_at_step)

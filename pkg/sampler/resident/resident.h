@@ -1,0 +1,24 @@
+/* Which stacks first touched the memory that the window has added and that is still resident. Each
+ * segment gets all of the answer so far, so any one of them makes a report. */
+#pragma once
+
+#include "sampler/stack.h"
+
+#define RESIDENT_LOOK_MS 25
+
+struct resident;
+
+/* The table and the batch are borrowed. */
+struct resident *resident_new(struct process_table *table, struct batch *batch);
+/* These two take NULL. */
+void resident_free(struct resident *resident);
+void resident_note_fork(struct resident *resident, pid_t parent, pid_t child);
+
+void resident_note_fault(struct resident *resident, const struct process *process,
+                         const struct perf_sample *sample, uint32_t stack, uint32_t pages);
+void resident_note_exec(struct resident *resident, pid_t pid);
+/* Often, and from before the first fault: it notes each process's size. */
+void resident_look(struct resident *resident, int64_t now_ms);
+/* Before a segment closes. The samples' weights are pages. */
+void resident_settle(struct resident *resident, bool is_last);
+bool resident_has_missed_huge_pages(const struct resident *resident);

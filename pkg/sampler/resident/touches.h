@@ -1,0 +1,41 @@
+/* The sampled page faults of one process whose pages may still be the ones that they brought in.
+ * Another UID cannot ask the kernel about a page, so a touch is dropped once its page has faulted
+ * again, or has no mapping. */
+#pragma once
+
+#include "sampler/resident/regions.h"
+#include "sampler/table.h"
+
+struct touch {
+    uint64_t key; /* the page's number */
+    uint32_t stack;
+    pid_t tid;
+    uint32_t pages; /* that it stands for */
+    int64_t time_ms;
+    struct fill *fill;
+    UT_hash_handle hh;
+};
+
+#define FATE_LOOKS 3
+
+/* What has become of one stack's touches. */
+struct fate {
+    uint32_t key; /* the stack */
+    double taken, lost;
+    double swept; /* of the taken: a period after the one before, so in small pages */
+    /* What it seemed to hold at the first looks, at most, and at each of the latest. */
+    double held_at_first, held[FATE_LOOKS];
+    UT_hash_handle hh;
+};
+
+struct touches {
+    struct touch *all;
+    struct fate *fates;
+    struct latest_touch *latest; /* by thread */
+    unsigned looks;
+};
+
+void touches_add(struct touches *touches, struct touch touch);
+/* Drops those outside the regions, and what is left of a block that was freed. */
+void touches_prune(struct touches *touches, const struct regions *regions);
+void touches_free(struct touches *touches);
