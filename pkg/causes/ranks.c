@@ -144,6 +144,25 @@ static double autograd_wait_seconds(const struct observations *of, const struct 
     return most_s;
 }
 
+static bool has_thread_named(const struct observations *of, uint32_t pid, const char *part)
+{
+    for (uint32_t id = 0; id < of->thread_count; id++)
+        if (of->threads[id].pid == pid &&
+            strstr(places_text(&of->places, of->threads[id].name), part))
+            return true;
+    return false;
+}
+
+/* In a pod, a wait has no native frames to show DDP's collective. But a backward pass on the CPU
+ * has nothing else to wait for. */
+static bool hides_collective(const struct site *site)
+{
+    return site->activity == ACTIVITY_BACKWARD && site->flags & SITE_WAITING &&
+           (site->state == STATE_LOCK || site->state == STATE_RESULT ||
+            site->state == STATE_POOL) &&
+           site->work != WORK_OWN;
+}
+
 static void measure_time(struct adoption *adoption, uint32_t thread, struct rank *rank)
 {
     const struct observations *of = adoption->from;
@@ -153,12 +172,16 @@ static void measure_time(struct adoption *adoption, uint32_t thread, struct rank
     AUTO(sums_free) struct sums by_site = { 0 };
     AUTO_SELECTION struct selection loader_waits = { of };
     double all_s = 0, waiting_s = 0, working_s = 0;
+    bool reduces_on_cpu =
+        has_thread_named(of, rank->pid, "gloo") && !has_thread_named(of, rank->pid, "pt_autograd");
     for (const struct cell *cell = time.cells; cell < time.cells + time.count; cell++) {
         const struct site *site = observations_site(of, cell->site);
         if (cell->interval < from || site_is_setup(of, site))
             continue;
         all_s += cell->seconds;
-        if (site_awaits_ranks(site))
+        bool is_hidden = reduces_on_cpu && hides_collective(site);
+        rank->takes_part |= is_hidden;
+        if (site_awaits_ranks(site) || is_hidden)
             waiting_s += cell->seconds;
         else if (site->activity == ACTIVITY_LOADING && site->flags & SITE_WAITING)
             selection_add(&loader_waits, *cell);

@@ -104,6 +104,24 @@ def test_a_rank_that_sleeps_while_the_others_wait_in_backward(tmp_path, where, p
 
 
 @everywhere
+@pytest.mark.parametrize("names", [["pt_gloo_runloop"], ["pt_gloo_runloop", "pt_autograd_0"], []])
+def test_without_native_frames_a_wait_in_backward_is_gloos_unless_there_is_a_gpu(
+    tmp_path, where, names
+):
+    stalls = stalls_when(lambda rank, _: rank == 1, waiting=[DDP[0], FUTEX])
+
+    def behave(by, rank, at):
+        others = [
+            by._replace(tid=100 * by.pid + n, name=name, python_name="")
+            for n, name in enumerate(names)
+        ]
+        return [*stalls(by, rank, at), *second(*(spends(100, FUTEX, by=one) for one in others))]
+
+    found = causes(job_of(tmp_path, where, behave), "rank", "function")
+    assert (("Straggler", 1, "augment") in found) == (len(names) == 1)
+
+
+@everywhere
 def test_ranks_that_take_turns_are_named_with_when_they_stalled(tmp_path, where):
     report = job_of(tmp_path, where, stalls_when(lambda rank, at: rank == at % 3), length=9)
     (cause,) = report.summary["causes"]
