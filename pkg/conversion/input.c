@@ -65,6 +65,12 @@ static int list_slices(struct conversion_input *input, const struct listing *lis
             file_list_add(&input->files, file->name, file->size);
         input->has_data |= rules->is_slice(file->name);
     }
+    for (size_t i = 0; i < listing->segment_count; i++) {
+        AUTO_FREE char *name = segment_file_name(listing->segments[i].number);
+        if (rules->is_slice(name))
+            file_list_add(&input->files, name, listing->segments[i].size);
+        input->has_data |= rules->is_slice(name);
+    }
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 
@@ -31,7 +32,7 @@ def claim_on_pytorch(tenant):
 def test_a_job_is_traced_over_its_steps_with_the_sampler_beside_it(tenant, torch_pod):
     annotations = {"profile": "torch", "steps": "10-60"}
     env = {"STEPS": "80", "PAUSE": "0.04"}
-    tenant.create(specs.job(torch_pod("train", [SCRIPT, "fork"], annotations, env)))
+    tenant.create(specs.job(torch_pod("train", [SCRIPT, "fails"], annotations, env)))
     tenant.create(tenant.pod("plain", "exec /split 600", terminationGracePeriodSeconds=1))
     name = tenant.pod_of("train")
 
@@ -41,8 +42,8 @@ def test_a_job_is_traced_over_its_steps_with_the_sampler_beside_it(tenant, torch
     assert steps_in(report) == list(range(10, 61))
     assert report.summary["causes"][0]["function"] == "fetch_labels"
     assert "fetch_labels" in capture["status"]["verdict"] and not capture["status"].get("partial")
-    assert exit_code(tenant.ended("pod", name)) == 0
-    assert tenant.logs(name).splitlines()[:3] == ["ready", "child 7", "child 7"]
+    assert exit_code(tenant.ended("pod", name)) == 3
+    assert re.fullmatch(r"ready\nloss [\d.]+\n", tenant.logs(name))
     tenant.annotate("plain", profile="torch")
     assert codes(tenant.capture("plain")) == ["TorchNeedsNewPod"]
 
@@ -103,4 +104,5 @@ def test_the_pods_of_a_running_job_trace_the_same_steps(tenant, torch_pod):
 
     members = [tenant.report(tenant.get("capture", m["capture"])) for m in status["members"]]
     assert steps_in(members[0]) == steps_in(members[1]) and len(steps_in(members[0])) > 20
-    assert status["straggler"]["rank"] == 1 and "fetch_labels" in status["verdict"]
+    assert "fetch_labels" in status["verdict"] and "straggler" in status, status["verdict"]
+    assert status["straggler"]["rank"] == 1
