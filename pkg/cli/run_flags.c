@@ -145,7 +145,7 @@ int run_flags_parse(int argc, char **argv, struct run_flags *flags, struct error
                              profiler->name);
     if (has_keep && !flags->watch.is_on)
         return error_invalid(err, "--keep is for the recording of a watch; add --watch");
-    if (flags->watch.is_on && profiler->raw_form != RAW_SEGMENTS)
+    if (flags->watch.is_on && (profiler->raw_form != RAW_SEGMENTS || profiler->has_inventories))
         return error_invalid(err, "--watch cannot record with %s; leave --profile out",
                              profiler->name);
     if (flags->watch.is_on && !has_frequency)

@@ -62,6 +62,16 @@ static double patience_of_worker(const struct live_job *job, const struct job_th
     return dwell->is_strange || (has_steps && !may_await_work) ? PATIENCE_S : NEVER;
 }
 
+/* Few samples may show late that a rank trains. Its peers have taken the same steps. */
+static bool is_awaited_by_steady_rank(const struct live_job *job, const struct job_thread *thread)
+{
+    for (size_t i = 0; thread->grade > GRADE_WORKS && i < job->loop_count; i++)
+        if (job->loops[i]->grade > GRADE_WORKS && job_thread_is_steady(job->loops[i]) &&
+            waits_for_ranks(job->loops[i]))
+            return true;
+    return false;
+}
+
 static double patience_of(const struct live_job *job, const struct job_thread *thread)
 {
     const struct dwell *dwell = &thread->dwell;
@@ -73,7 +83,7 @@ static double patience_of(const struct live_job *job, const struct job_thread *t
         site->collective || BIT(site->activity) & (TRAINING_PHASES | BIT(ACTIVITY_LOADING));
     double patience_s = thread->grade > GRADE_WORKS ? PATIENCE_S : patience_of_worker(job, thread);
     /* The watch may have begun after the hang did. */
-    if (!job_thread_is_steady(thread))
+    if (!job_thread_is_steady(thread) && !is_awaited_by_steady_rank(job, thread))
         return is_in_step && !spins(thread) && !job_serves(job) ? LONG_PATIENCE_S : NEVER;
     bool has_left_training =
         thread->named_seconds >= thread->moving_s / 2 && !(dwell->last.hints & HINT_TRAINING);

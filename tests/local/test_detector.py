@@ -14,6 +14,7 @@ from support.scenes import (
     NEXT_BATCH,
     QUEUE_GET,
     call,
+    child,
     installed,
     native,
     own,
@@ -76,6 +77,21 @@ def test_trouble_is_raised_once_and_in_time_and_its_end_is_told(tmp_path, troubl
     assert abs(second_of(alarm, "since") - ONSET) <= 4
     assert ONSET < second_of(alarm, "at") <= ONSET + patience
     assert 0 < second_of(alarm, "recoveredAt") - ONSET - len(troubled) <= 20
+
+
+def test_a_rank_that_was_seldom_seen_to_train_hangs_as_its_peer_does(tmp_path):
+    early, late = (child(pid, rank=str(pid - 20)) for pid in (20, 21))
+    all_reduce = [installed("torch/distributed/distributed_c10d.py", "all_reduce"), call("futex")]
+    unseen = second(*steps(100, by=early), spends(100, *LOOP, own("prepare", 3), by=late))
+    seen = second(*steps(100, by=early), *steps(100, by=late))
+    stuck = second(
+        spends(100, *LOOP, *all_reduce, by=early),
+        spends(100, *LOOP, *NEXT_BATCH, *QUEUE_GET, by=late),
+    )
+
+    (alarm,) = alarms_of(tmp_path, [*[unseen] * 20, *[seen] * 2, *[stuck] * 40])
+
+    assert (alarm["kind"], alarm["rank"]) == ("hang", "1")
 
 
 def test_a_leak_is_raised_before_the_limit_with_its_process_and_rate(tmp_path):

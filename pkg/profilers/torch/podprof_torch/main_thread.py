@@ -63,7 +63,7 @@ class Errand:
 
     def __bool__(self) -> bool:
         self.is_pending = False
-        if not is_delicate(functions_from(sys._getframe(1))) and not is_capturing_graph():
+        if not is_delicate(functions_from(sys._getframe(1))):
             self.action()
         return False
 

@@ -68,6 +68,8 @@ class Tracer:
                 raise
             self.fail(window, error)
         finally:
+            if window.phase == "writing":  # the program's own exception has cut that short
+                window.end("stopped")
             self.acting.release()
 
     def fail(self, window: Window, error: Exception) -> None:
@@ -79,7 +81,7 @@ class Tracer:
     def note_step(self, optimizer: object) -> None:
         if not self.has_thread:
             self.start_thread()
-        if self.steps.note(optimizer) and self.window and not main_thread.is_capturing_graph():
+        if self.steps.note(optimizer):
             self.guarded(lambda window: window.act(True))
 
     def give_way(self) -> None:
@@ -90,10 +92,10 @@ class Tracer:
             "TorchProfilerInUse", "The window closed early, for the program's own profiler."
         )
         window.end_reason = "stopped"
-        self.guarded(lambda window: window.close("stopped"))
         deadline = time.monotonic() + HANDOVER_PATIENCE_SECONDS
         while window.phase != "ended" and time.monotonic() < deadline:
-            time.sleep(BUSY_SECONDS)  # another thread has to close it
+            self.guarded(lambda window: window.close("stopped"))
+            time.sleep(BUSY_SECONDS)  # it may be another thread's to close
 
     def finish(self) -> None:
         self.is_exiting = True

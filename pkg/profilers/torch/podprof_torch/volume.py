@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import json
 import os
@@ -97,8 +98,9 @@ class State:
             return  # the agent tells that this process gave no answer
 
     def close(self) -> None:
-        os.close(self.descriptor)
-        self.descriptor = -1
+        descriptor, self.descriptor = self.descriptor, -1
+        with contextlib.suppress(OSError):
+            os.close(descriptor)
 
     def is_wanted(self) -> bool:
         """The agent removes the folder once it has given up."""

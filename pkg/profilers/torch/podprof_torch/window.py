@@ -63,8 +63,8 @@ class Window:
                 "StepsAlreadyRun",
                 f"Step {order.first_step} came too soon, so steps {first}-{self.last} were traced.",
             )
-        self.first = first
         self.enter("planned")
+        self.first = first  # last, as the loop's thread may then act at once
 
     def is_working(self) -> bool:
         """A launcher or a loader's worker has PyTorch too, and is not to be traced."""
@@ -94,7 +94,8 @@ class Window:
     def plan_opening(self) -> None:
         is_by_steps = bool(self.order.first_step)
         if (
-            not self.first
+            self.phase == "waiting"
+            and not self.must_open
             and has_optimizer()
             and (is_by_steps or not self.steps.count or self.steps.are_coming())
         ):
@@ -179,6 +180,8 @@ class Window:
     def act(self, is_at_step: bool) -> None:
         """On the loop's thread."""
         count = self.steps.count
+        if main_thread.is_capturing_graph():
+            return
         if self.phase == "recording":
             if self.end_reason or (is_at_step and 0 < self.last <= count):
                 self.close(self.end_reason or "duration")
