@@ -59,7 +59,7 @@ static bool add_row(struct read_table *read, char *line)
     row.max = next_amount(&line, unit);
     row.deviation = next_number(&line, unit);
     const char *style = table->report->has_style ? strsep(&line, ",") : "";
-    if (!line)
+    if (!style || !line)
         return false;
     row.style = strcmp(style, "StartEnd") == 0 ? "StartEnd" : "PushPop";
     row.name = keep(read, input_last_cell(line));

@@ -13,6 +13,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -25,7 +26,7 @@ from .window import Window
 OLDEST_VERSION = (2, 3)
 IDLE_SECONDS, BUSY_SECONDS = 0.25, 0.02
 HANDOVER_PATIENCE_SECONDS = 30
-FORK_FILTER = (
+FORK_FILTER: tuple[Any, ...] = (
     "ignore",
     re.compile("This process .* is multi-threaded"),
     DeprecationWarning,
