@@ -122,6 +122,17 @@ static void learn_frame(struct pointer_sites *sites, struct pointer_site *site,
     }
 }
 
+/* A leftover of the next instruction also lies within the lead, so the nearer slot wins a tie. */
+static void vote_slot(struct place_votes *places, size_t slot, const uint64_t *values, size_t count)
+{
+    size_t place = RUNTIME_MAX_REGISTERS + slot;
+    vote(places, place);
+    size_t leading_slot = (size_t)places->best - RUNTIME_MAX_REGISTERS;
+    if (leading_slot < count && places->votes[place] == places->votes[places->best] &&
+        values[slot] < values[leading_slot])
+        places->best = (uint8_t)place;
+}
+
 /* Slots are judged by what they hold now. By what they held at the sample, a leftover of the
  * previous function would look right whenever we are late by one turn of a loop. A leftover that
  * never changes is right whenever its function runs, so a slot loses votes if it is wrong where a
@@ -139,7 +150,7 @@ static void learn_slots(struct pointer_site *site, const struct call_words *word
         bool is_right = points_to(now[1 + slot], frame);
         bool was_wrong = is_in_register && !points_to(words->words[place], frame);
         if (is_right && (is_at_site || now[1 + slot] == words->words[place]))
-            vote(&site->pointer, place);
+            vote_slot(&site->pointer, slot, now + 1, slots);
         else if (site->pointer.votes[place] && (was_wrong || (is_at_site && site->has_rivals)))
             demote(&site->pointer, place);
     }
